@@ -1,0 +1,106 @@
+"""Strategies on tables of trained networks: python -m benchmarks.tables FOLDER_OF_TABLES"""
+
+import csv
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from search_engine.strategies import STRATEGIES, make_strategy
+from search_engine.strategies.base import Choices, Outcome, Problem
+from search_engine.strategies.reward import HARD, SOFT, Reward
+
+TABLES = ("macro_cifar10_macs", "nb201_cifar100_galaxy_s7")
+MOST_MEASUREMENTS = 2000
+Score = Callable[[Choices], float]
+
+
+def run_strategy(
+    name: str, problem: Problem, cost: Score, train: Score, budget: int, seed: int
+) -> dict[Choices, Outcome]:
+    """Train up to `budget` different networks, in the order of the result. `train` gives percent."""
+    strategy, history = make_strategy(name, problem, seed), {}
+    while len(history) < budget:
+        for choices, own in strategy.attempts(history):
+            new = choices not in history
+            if new:
+                history[choices] = Outcome(cost(choices), train(choices) / 100)
+            if new or own:
+                strategy.observe(choices, *history[choices][:2])
+            if new:
+                break
+        else:
+            break
+    return history
+
+
+def search(option_counts: Sequence[int], ordered: bool, cost: Score, train: Score, budget: int, seed: int) -> None:
+    """The product's default strategy. Its soft reward, aimed at the median cost, spreads it along the front."""
+    draws = np.random.default_rng(seed).integers(option_counts, size=(25, len(option_counts)))
+    target = float(np.median([cost(tuple(choices)) for choices in draws.tolist()]))
+    problem = Problem(tuple(option_counts), (ordered,) * len(option_counts), Reward(target=target))
+    run_strategy("auto", problem, cost, train, min(budget, MOST_MEASUREMENTS - len(draws)), seed)
+
+
+class Table:
+    def __init__(self, path: Path) -> None:
+        rows = list(csv.DictReader(path.read_text().splitlines()))
+        self.rows = {tuple(map(int, row["choices"].split("-"))): row for row in rows}
+        self.option_counts = tuple((np.max(list(self.rows), axis=0) + 1).tolist())
+        self.costs = np.array([float(row["cost"]) for row in rows])
+        self.accuracies = np.array([float(row["accuracy"]) for row in rows])
+
+    def reward(self, quantile: float, exponents: tuple[float, float] = SOFT) -> Reward:
+        return Reward(target=float(np.quantile(self.costs, quantile)), alpha=exponents[0], beta=exponents[1])
+
+    def run(self, name: str, reward: Reward, budget: int, seed: int) -> dict[Choices, Outcome]:
+        def train(choices: Choices) -> float:
+            return float(self.rows[choices].get(f"run{seed % 3}", self.rows[choices]["accuracy"]))
+
+        problem = Problem(self.option_counts, (False,) * len(self.option_counts), reward)
+        return run_strategy(name, problem, lambda choices: float(self.rows[choices]["cost"]), train, budget, seed)
+
+    def regret(self, trained: Sequence[tuple[Choices, Outcome]]) -> float:
+        """Points of accuracy lost, as the mean over ten cost budgets."""
+        losses = []
+        for budget in np.quantile(self.costs, np.arange(0.05, 1, 0.1)):
+            possible = self.accuracies[self.costs <= budget]
+            seen = [(outcome.accuracy, choices) for choices, outcome in trained if outcome.cost <= budget]
+            losses.append(possible.max() - (float(self.rows[max(seen)[1]]["accuracy"]) if seen else possible.min()))
+        return float(np.mean(losses))
+
+
+def late_samples(
+    table: Table, name: str, reward: Reward, seeds: int, budget: int = 300
+) -> tuple[np.ndarray, np.ndarray]:
+    """Costs and rewards of the last third of each run."""
+    late = [o for seed in range(seeds) for o in list(table.run(name, reward, budget, seed).values())[-budget // 3 :]]
+    return np.array([o.cost for o in late]), np.array([reward.value(o.accuracy, o.cost) for o in late])
+
+
+def main(folder: Path, seeds: int = 10) -> None:
+    for name in TABLES:
+        table = Table(folder / f"{name}.csv")
+        reward = table.reward(0.5)
+        print(f"\n{name}: best reward, and regret, after 25 / 100 / 300 trainings; mean reward of the last 100")
+        for strategy in STRATEGIES:
+            runs = [list(table.run(strategy, reward, 300, seed).items()) for seed in range(seeds)]
+            rewards = np.array([[reward.value(o.accuracy, o.cost) for _, o in run] for run in runs])
+            best = " / ".join(f"{rewards[:, :n].max(1).mean():.4f}" for n in (25, 100, 300))
+            regret = " / ".join(f"{np.mean([table.regret(run[:n]) for run in runs]):.2f}" for n in (25, 100, 300))
+            print(f"  {strategy:10} {best}   {regret}   {rewards[:, 200:].mean():.4f}", flush=True)
+        print(
+            "PPO's last 100 samples: cost over the table's median at the 10th, 50th and 90th percentile; share within T"
+        )
+        for label, exponents in (("hard", HARD), ("soft", SOFT)):
+            for quantile in (0.15, 0.5):
+                reward = table.reward(quantile, exponents)
+                costs, _ = late_samples(table, "ppo", reward, seeds // 2)
+                spread = np.percentile(costs / np.median(table.costs), [10, 50, 90]).round(2)
+                target = reward.target / np.median(table.costs)
+                print(f"  {label}, T = {target:.2f}: {spread} {np.mean(costs <= reward.target):.0%}", flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

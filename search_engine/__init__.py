@@ -1,0 +1,1 @@
+"""Latency-aware architecture search as a plain library."""

@@ -1,0 +1,1 @@
+"""Networks as data: specs, the layer graph and its cost."""

@@ -1,0 +1,88 @@
+"""From a spec to its layer graph."""
+
+from functools import lru_cache
+from itertools import groupby
+from typing import NamedTuple
+
+from search_engine.architecture.blocks import BLOCKS, emit_layer
+from search_engine.architecture.cost import count
+from search_engine.architecture.graph import Graph, GraphBuilder, Layer, Shape
+from search_engine.architecture.spec import Architecture
+
+# ImageNet's statistics, which pretrained weights expect. Being the same for all data, they let searches on different
+# datasets share a network's measurements.
+_MEAN = {3: (123.675, 116.28, 103.53), 1: (114.5,)}
+_STD = {3: (58.395, 57.12, 57.375), 1: (57.6,)}
+
+
+def _backbone(graph: GraphBuilder, architecture: Architecture) -> Layer:
+    stem = architecture.stem
+    x = graph.emit("normalize", "normalize", graph.layers[0])
+    x = graph.conv_norm("stem", x, stem.width, stem.activation, stem.kernel, stem.stride)
+    if stem.max_pool:
+        x = graph.pool("stem/pool", "max_pool", x, stride=2)
+    total, done = sum(stage.layers for stage in architecture.stages), 0
+    for number, stage in enumerate(architecture.stages, 1):
+        for index in range(stage.layers):
+            stride = stage.stride if index == 0 else 1
+            x = emit_layer(graph, f"stage{number}/layer{index + 1}", x, stage, stride, done / total)
+            done += 1
+    return x
+
+
+@lru_cache(maxsize=256)
+def build_graph(architecture: Architecture) -> Graph:
+    channels, head = architecture.channels, architecture.head
+    graph = GraphBuilder(Shape(channels, *architecture.resolution))
+    x = _backbone(graph, architecture)
+    if head.width:
+        x = graph.conv_norm("head/conv", x, head.width, head.activation)
+    x = graph.global_pool("head/pool", x)
+    if head.hidden:
+        x = graph.activation(graph.conv("head/hidden", x, head.hidden, bias=True), head.activation)
+    if head.dropout:
+        x = graph.emit("head/dropout", "dropout", x, rate=head.dropout)
+    x = graph.emit("logits", "linear", x, shape=Shape(architecture.classes), bias=True)
+    return Graph(tuple(graph.layers), (x.name,), _MEAN[channels], _STD[channels])
+
+
+def describe(architecture: Architecture) -> list[str]:
+    """A short line for each stage."""
+    return [
+        f"{BLOCKS[stage.block].label(stage)}, {stage.width} wide" + (f" ×{stage.layers}" if stage.layers > 1 else "")
+        for stage in architecture.stages
+    ]
+
+
+class Part(NamedTuple):
+    name: str
+    design: str
+    layers: int
+    skip: str
+    shape: Shape
+    params: int
+    macs: int
+
+
+def outline(architecture: Architecture) -> list[Part]:
+    """The stem, each stage and the head, with its output's shape and its cost."""
+    stem, head = architecture.stem, architecture.head
+    head_steps = [
+        head.width and f"Conv 1×1 to {head.width}",
+        "mean",
+        head.hidden and f"linear to {head.hidden}",
+        "linear",
+    ]
+    designs = [
+        ("Stem", f"Conv {stem.kernel}×{stem.kernel}" + ", max pool" * stem.max_pool, 1, ""),
+        *((f"Stage {at}", BLOCKS[s.block].label(s), s.layers, s.skip) for at, s in enumerate(architecture.stages, 1)),
+        ("Head", ", ".join(step for step in head_steps if step), 1, ""),
+    ]
+    inner = build_graph(architecture).layers[2:]
+    groups = groupby(inner, lambda layer: "head" if layer.op == "linear" else layer.name.split("/")[0])
+    parts = []
+    for (name, design, repeats, skip), (_, group) in zip(designs, groups, strict=True):
+        layers = list(group)
+        used = skip if any(layer.op == "add" for layer in layers) else ""
+        parts.append(Part(name, design, repeats, used, layers[-1].shape, *count(layers)))
+    return parts

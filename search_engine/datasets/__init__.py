@@ -1,0 +1,1 @@
+"""Images read once, split, and kept decoded."""

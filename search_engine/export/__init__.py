@@ -1,0 +1,1 @@
+"""Verified model files and their bundles."""

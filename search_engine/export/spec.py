@@ -1,0 +1,32 @@
+"""What an export is asked to do, and what it reports."""
+
+from typing import Literal
+
+from search_engine.architecture.spec import Architecture
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.latency.spec import Target
+from search_engine.schema import Spec
+from search_engine.training.spec import Accuracy, Trained
+
+
+class ExportJob(Spec):
+    """`latency_ms` was measured on `target`, and goes into the bundle's description."""
+
+    kind: Literal["export"] = "export"
+    architecture: Architecture
+    data: DatasetInfo
+    trained: Trained
+    target: Target
+    latency_ms: float
+
+
+class Exported(Spec):
+    """Scores of the file itself, in its own runtime. `agreement` is the share of held-out images on which it gives
+    torch's answer, and `bundle` the store name of the zip."""
+
+    kind: Literal["export"] = "export"
+    val: Accuracy
+    test: Accuracy
+    agreement: float
+    size_bytes: int
+    bundle: str

@@ -1,0 +1,1 @@
+"""What a latency belongs to, and how samples become one."""

@@ -1,0 +1,1 @@
+"""Runs a search on this machine, with no server."""

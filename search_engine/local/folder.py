@@ -1,0 +1,72 @@
+"""A search's output folder: its results, and under `work/` what an interrupted search needs to go on."""
+
+import shutil
+import zipfile
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.errors import InputError
+from search_engine.reports.html import report_html
+from search_engine.reports.tables import write_trials
+from search_engine.reports.view import Row, SearchView
+from search_engine.schema import input_errors
+from search_engine.search.config import SearchConfig
+from search_engine.search.machine import Search
+from search_engine.search.records import Candidate, SearchState
+from search_engine.store import FolderStore, replacing
+
+_SAVED = "search.json"
+_OUTPUTS = ("trials.csv", "report.html", "best")
+
+
+class Saved(BaseModel):
+    """`asked` is what the user gave, and `config` the same with its defaults written out."""
+
+    asked: SearchConfig
+    data_path: Path
+    config: SearchConfig
+    data: DatasetInfo
+    state: SearchState
+    candidates: list[Candidate]
+    elapsed_s: float
+
+
+class OutputFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.store = FolderStore(path / "work")
+
+    def load(self) -> Saved | None:
+        if self.store.exists(_SAVED):
+            with input_errors():
+                return Saved.model_validate_json(self.store.path(_SAVED).read_bytes())
+        if taken := [name for name in _OUTPUTS if (self.path / name).exists()]:
+            raise InputError(
+                f"{self.path} already has {taken[0]}, which this search would replace. Give another --out."
+            )
+        return None
+
+    def save(self, saved: Saved) -> None:
+        with self.store.writing(_SAVED) as path:
+            path.write_text(saved.model_dump_json(), "utf-8")
+
+    def write_results(self, title: str, search: Search) -> SearchView:
+        view = SearchView(search.config, search.state, [Row.of(candidate) for candidate in search.candidates])
+        with replacing(self.path / "trials.csv") as path, path.open("w", encoding="utf-8", newline="") as output:
+            write_trials(output, view)
+        with replacing(self.path / "report.html") as path:
+            path.write_text(report_html(title, view), "utf-8")
+        for candidate in search.candidates:
+            if candidate.exported:
+                name = "best" if candidate.number == search.state.recommended else f"finalists/{candidate.trial_number}"
+                self._unpack(candidate.exported.bundle, self.path / name)
+        return view
+
+    def _unpack(self, bundle: str, target: Path) -> None:
+        if not target.exists():  # the user may have changed it since
+            with zipfile.ZipFile(self.store.path(bundle)) as archive:
+                archive.extractall(unpacked := self.store.scratch() / "bundle")
+            target.parent.mkdir(exist_ok=True)
+            shutil.move(unpacked, target)

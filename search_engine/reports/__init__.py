@@ -1,0 +1,1 @@
+"""Figures and tables shared by the web pages and the HTML report."""

@@ -1,0 +1,1 @@
+"""The search's settings and the state machine that makes its decisions."""

@@ -1,0 +1,80 @@
+"""How a search's time is shared out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import floor, inf, log10, prod, sqrt
+
+from search_engine.architecture.cost import count
+from search_engine.architecture.network import build_graph
+from search_engine.architecture.spec import Architecture
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.search.config import SearchConfig
+from search_engine.training.spec import SCORING_SHARE
+
+EXPLORE_SHARE = 0.55
+# Lengths for a search with no time limit, and the most that one with time to spare uses.
+TRIAL_EPOCHS, MOST_TRIAL_EPOCHS = 3.0, 8.0
+FINAL_EPOCHS, MOST_FINAL_EPOCHS = 15.0, 150.0
+# Finalists are planned to end this early, so that an ordinary hiccup cuts none of them short.
+_PLANNED_SHARE = 0.9
+# On a CPU, a value that a convolution writes costs training about as much as this many multiplications.
+_MACS_PER_ACTIVATION = 50
+
+
+def training_work(architecture: Architecture) -> float:
+    """A number roughly in proportion to the time of an epoch."""
+    layers = build_graph(architecture).layers
+    return count(layers).macs + _MACS_PER_ACTIVATION * sum(prod(layer.shape) for layer in layers if layer.op == "conv")
+
+
+def _round_down(epochs: float) -> float:
+    # Few distinct lengths, so that searches can reuse each other's trainings.
+    decade = 10.0 ** floor(log10(epochs))
+    return float(f"{max(step for step in (1, 1.5, 2, 3, 4, 5, 6, 8) if step * decade <= epochs * 1.0001) * decade:.2g}")
+
+
+@dataclass(frozen=True)
+class Budget:
+    config: SearchConfig
+    data: DatasetInfo
+    trainers: int
+
+    @property
+    def total_s(self) -> float:
+        return 60 * self.config.minutes if self.config.minutes else inf
+
+    @property
+    def explore_until_s(self) -> float:
+        return EXPLORE_SHARE * self.total_s
+
+    @property
+    def scoring_epochs(self) -> float:
+        """What scoring on the held-out images costs, in epochs of training."""
+        return SCORING_SHARE * (self.data.images / self.data.size("train") - 1)
+
+    def train_until_s(self, epoch_s: float) -> float:
+        """When training must end, to leave time for the export and the report."""
+        return self.total_s - 4 - epoch_s * self.scoring_epochs
+
+    def trial_epochs(self, epoch_s: float, now_s: float) -> float:
+        if self.config.trial_epochs or self.total_s == inf:
+            return self.config.trial_epochs or TRIAL_EPOCHS
+        trainer_s = max(self.explore_until_s - now_s, 1) * self.trainers
+        # More time buys both more trials and longer ones.
+        trials = self.config.trials or 1.8 * sqrt(trainer_s)
+        each_s = trainer_s / max(trials, self.trainers)
+        return _round_down(min(MOST_TRIAL_EPOCHS, max(each_s / epoch_s - self.scoring_epochs, each_s / epoch_s / 2)))
+
+    def final_plan(self, epoch_times_s: Sequence[float], now_s: float) -> tuple[float, list[float]]:
+        """One length for all finalists, and a deadline for each. They are taken to start in the order given."""
+        busy_until, ends = [0.0] * self.trainers, []
+        for epoch_s in epoch_times_s:
+            trainer = busy_until.index(min(busy_until))
+            busy_until[trainer] += epoch_s
+            ends.append((trainer, busy_until[trainer]))
+        if self.total_s == inf:
+            return self.config.final_epochs or FINAL_EPOCHS, [inf] * len(ends)
+        left_s = max(self.train_until_s(max(epoch_times_s)) - now_s, 0)
+        fitting = min(MOST_FINAL_EPOCHS, _PLANNED_SHARE * left_s / max(busy_until) - self.scoring_epochs)
+        epochs = self.config.final_epochs or (floor(fitting) if fitting >= 10 else float(f"{fitting:.2g}"))
+        return epochs, [now_s + left_s * end / busy_until[trainer] for trainer, end in ends]

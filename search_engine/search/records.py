@@ -1,0 +1,85 @@
+"""What a search knows: its small state, and a record for each network that it has looked at."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from search_engine.architecture.spec import Architecture
+from search_engine.export.spec import Exported
+from search_engine.jobs import Job
+from search_engine.latency.spec import Measured
+from search_engine.schema import Spec
+from search_engine.spaces.base import Choices
+from search_engine.strategies.reward import Cost
+from search_engine.training.spec import Trained
+
+Phase = Literal["survey", "explore", "confirm", "final", "export", "done", "failed"]
+Step = Literal["measure", "pace", "trial", "final", "export"]
+
+
+class Candidate(Spec):
+    """A network in a search. It is a trial once a training of it has begun, which gives it its `trial_number`.
+
+    `label` names a baseline. `wanted` says that it is to be trained if its cost allows. `finished_s` is when its
+    trial ended, on the search's clock.
+    """
+
+    number: int
+    choices: Choices
+    architecture: Architecture
+    key: str
+    params: int
+    macs: int
+    label: str = ""
+    wanted: bool = True
+    latency_ms: float | None = None
+    measured: Measured | None = None
+    confirmed: bool = False
+    trial_number: int | None = None
+    trial: Trained | None = None
+    final: Trained | None = None
+    exported: Exported | None = None
+    finished_s: float | None = None
+    error: str = ""
+
+    def cost(self, cost: Cost) -> float:
+        value: float | None = getattr(self, cost)
+        return float("inf") if value is None else value
+
+    @property
+    def trained(self) -> Trained | None:
+        """Its longest training."""
+        return self.final or self.trial
+
+    @property
+    def name(self) -> str:
+        return self.label or (f"Trial {self.trial_number}" if self.trial_number else f"Network {self.number}")
+
+
+class Task(Spec):
+    """A job and its place in the search. `deadline_s` is on the search's clock."""
+
+    id: int
+    step: Step
+    candidate: int
+    job: Job
+    deadline_s: float | None = None
+
+
+class SearchState(BaseModel):
+    """`target` is the user's or the reference network's. `finalists` and `recommended` are candidates' numbers."""
+
+    format: Literal[1] = 1
+    phase: Phase = "survey"
+    open_tasks: dict[int, Task] = {}
+    tasks_made: int = 0
+    strategy: dict[str, Any] = {}
+    target: float | None = None
+    reachable: tuple[float, float] | None = None
+    seconds_per_work: float | None = None
+    trial_epochs: float | None = None
+    final_epochs: float | None = None
+    exhausted: bool = False
+    finalists: list[int] = []
+    recommended: int | None = None
+    message: str = ""

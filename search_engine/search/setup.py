@@ -1,0 +1,50 @@
+"""A search's fixed parts, and the jobs that follow from them."""
+
+from search_engine.architecture.spec import Architecture
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.errors import InputError
+from search_engine.export.spec import ExportJob
+from search_engine.latency.spec import MeasureJob
+from search_engine.search.config import SearchConfig
+from search_engine.search.records import Candidate
+from search_engine.spaces.base import Choices
+from search_engine.spaces.builtin import builtin_space
+from search_engine.training.recipes import default_recipe
+from search_engine.training.spec import TrainJob
+
+
+class Setup:
+    def __init__(self, config: SearchConfig, data: DatasetInfo) -> None:
+        self.data = data
+        self.space = builtin_space(config.space, data.resolution) if isinstance(config.space, str) else config.space
+        self.recipe = config.recipe or default_recipe(data)
+        # Written out, so that later changes to the defaults leave a stored search alone.
+        self.config = config.replace(space=self.space, recipe=self.recipe)
+
+    def architecture(self, choices: Choices) -> Architecture:
+        return self.space.architecture(choices, self.data.channels, len(self.data.classes))
+
+    def measurement(self, candidate: Candidate, thorough: bool = False) -> MeasureJob:
+        return MeasureJob(architecture=candidate.architecture, target=self.config.measure_on, thorough=thorough)
+
+    def training(self, candidate: Candidate, epochs: float) -> TrainJob:
+        """Goes on from the candidate's trial, if it has had one."""
+        return TrainJob(
+            architecture=candidate.architecture,
+            data=self.data,
+            recipe=self.recipe,
+            epochs=epochs,
+            seed=self.config.seed + bool(candidate.trial),
+            parent=candidate.trial.weights if candidate.trial else None,
+        )
+
+    def export(self, candidate: Candidate) -> ExportJob:
+        if not candidate.trained or not candidate.latency_ms:
+            raise InputError(f"{candidate.name} has not been trained, so there is nothing to export.")
+        return ExportJob(
+            architecture=candidate.architecture,
+            data=self.data,
+            trained=candidate.trained,
+            target=self.config.measure_on,
+            latency_ms=candidate.latency_ms,
+        )

@@ -1,0 +1,91 @@
+"""The interface between a search and its strategy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from search_engine.strategies.reward import Reward
+
+Choices = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A choice is an index below its option count. `ordered` marks the choices whose options are rising sizes."""
+
+    option_counts: tuple[int, ...]
+    ordered: tuple[bool, ...]
+    reward: Reward
+
+
+class Outcome(NamedTuple):
+    """What is known of a network. Accuracy runs from 0 to 1, and is None until a training has given one.
+
+    `taken` says that it cannot be proposed again: it was trained, is on its way there, failed or costs too much.
+    """
+
+    cost: float | None = None
+    accuracy: float | None = None
+    taken: bool = True
+
+
+History = Mapping[Choices, Outcome]
+_OWN_ATTEMPTS, _ALL_ATTEMPTS = 4, 300
+
+
+class Strategy(ABC):
+    """Several proposals may be open at once, and outcomes come back in any order.
+
+    The same seed and the same calls give the same proposals, also across `state` and `restore`.
+    """
+
+    def __init__(self, problem: Problem, seed: int) -> None:
+        self.problem, self.seed = problem, seed
+        self._draws = 0
+
+    @abstractmethod
+    def propose(self, history: History) -> Choices:
+        """The next network to train. One that is already known is answered at once, through `observe`."""
+
+    def observe(self, choices: Choices, cost: float, accuracy: float | None) -> None:  # noqa: B027
+        """Learn from a proposal or a baseline. Accuracy is None if it failed, or cost too much to be trained."""
+
+    def attempts(self, history: History) -> Iterator[tuple[Choices, bool]]:
+        """Proposals to draw from until one is new, each with whether it is the strategy's own.
+
+        A strategy that has settled repeats itself, so its last proposal is then changed step by step.
+        """
+        choices: Choices = ()
+        for attempt in range(_ALL_ATTEMPTS):
+            own = attempt < _OWN_ATTEMPTS
+            choices = self.propose(history) if own else self.mutate(choices)
+            yield choices, own
+
+    def state(self) -> dict[str, Any]:
+        """JSON data whose size does not grow with the history."""
+        return {"draws": self._draws}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self._draws = state["draws"]
+
+    def generator(self) -> np.random.Generator:
+        """A new one for each call, so that a count is all the random state to keep."""
+        self._draws += 1
+        return np.random.default_rng([self.seed, self._draws])
+
+    def uniform(self) -> Choices:
+        return tuple(self.generator().integers(self.problem.option_counts).tolist())
+
+    def mutate(self, choices: Choices) -> Choices:
+        """Change one choice; a size moves to the next one up or down."""
+        rng, counts = self.generator(), self.problem.option_counts
+        free = [at for at, count in enumerate(counts) if count > 1]
+        if not free:
+            return choices
+        at = int(rng.choice(free))
+        reach = 1 if self.problem.ordered[at] else counts[at]
+        option = rng.choice([other for other in range(counts[at]) if 0 < abs(other - choices[at]) <= reach])
+        return (*choices[:at], int(option), *choices[at + 1 :])

@@ -1,0 +1,72 @@
+"""A network in training: one step at a time, and its predictions."""
+
+from functools import lru_cache
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file
+from torch import Tensor
+from torch.nn import functional
+
+from search_engine.agent.quiet import working
+from search_engine.architecture.network import build_graph
+from search_engine.backends.torch_module import GraphModule
+from search_engine.datasets.dataset import Dataset
+from search_engine.store import Store
+from search_engine.training.augment import as_input, augment
+from search_engine.training.inherit import inherit
+from search_engine.training.optimizers import make_optimizers
+from search_engine.training.spec import TrainJob
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+class Trainer:
+    def __init__(self, job: TrainJob, store: Store, device: str) -> None:
+        self.job, self.device = job, torch.device(device)
+        self.data = Dataset(job.data, store)
+        self._images = self.data.indices("train")
+        self._batch_size = min(job.recipe.batch_size, len(self._images))
+        self.epoch_steps = len(self._images) // self._batch_size
+        torch.manual_seed(job.seed)
+        self.module = GraphModule(build_graph(job.architecture), job.recipe.drop_path)
+        if job.parent:
+            self.module.load_weights(inherit(self.module.weights(), load_file(store.path(job.parent))))
+        self.module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.optimizers = make_optimizers(self.module, job.recipe)
+        self._rates = [group["lr"] for optimizer in self.optimizers for group in optimizer.param_groups]
+
+    def step(self, number: int, rate_factor: float) -> Tensor:
+        """Train on one batch and return its loss. The batch and its randomness follow from the seed and `number`
+        alone, so a resumed training goes on exactly as it would have."""
+        job = self.job
+        epoch, position = divmod(number, self.epoch_steps)
+        order = _shuffled(len(self._images), job.seed, epoch)
+        batch = self._images[order[position * self._batch_size :][: self._batch_size]]
+        torch.default_generator.manual_seed(job.seed * 1_000_003 + number)
+        pixels = torch.from_numpy(self.data.pixels[batch]).to(self.device)
+        labels = torch.from_numpy(self.data.labels[batch]).to(self.device)
+        images = augment(pixels, job.architecture.resolution, job.recipe)
+        for group, rate in zip((g for o in self.optimizers for g in o.param_groups), self._rates, strict=True):
+            group["lr"] = rate * rate_factor
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
+            loss = functional.cross_entropy(self.module(images), labels, label_smoothing=job.recipe.label_smoothing)
+        loss.backward()
+        for optimizer in self.optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.detach()
+
+    @torch.no_grad()
+    def logits(self, indices: np.ndarray) -> np.ndarray:
+        architecture, outputs = self.job.architecture, []
+        self.module.eval()
+        for pixels in self.data.model_inputs(indices, architecture.resolution, architecture.channels, self._batch_size):
+            with working():
+                images = as_input(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
+                outputs.append(self.module(images).cpu().numpy())
+        self.module.train()
+        return np.concatenate(outputs)

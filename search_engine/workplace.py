@@ -1,0 +1,26 @@
+"""What an executor lends to a job."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from search_engine.store import Store
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """`folder` is the job's own in the store. `deadline` is on `time.monotonic`'s clock.
+
+    `report` takes the share done and the losses so far, and answers whether to go on.
+    """
+
+    store: Store
+    folder: str
+    device: str = "cpu"
+    deadline: float = math.inf
+    report: Callable[[float, Sequence[float]], bool] = lambda done, losses: True
+    attempt: int = 1
+
+    def output(self, name: str) -> str:
+        """Each attempt has its own files, so one that was given up for dead cannot replace the accepted one's."""
+        return f"{self.folder}/{self.attempt}/{name}"

@@ -1,0 +1,1 @@
+"""The Django project, its embedded services and the `archscout` command."""

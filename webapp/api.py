@@ -1,0 +1,51 @@
+"""What every part of the API shares."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field
+from pydantic import BaseModel, create_model
+from rest_framework import exceptions, serializers, views
+from rest_framework.negotiation import DefaultContentNegotiation
+from rest_framework.pagination import PageNumberPagination
+from rest_framework.response import Response
+
+from search_engine.errors import InputError
+from search_engine.schema import Spec
+
+
+class Pages(PageNumberPagination):
+    page_size = 100
+    page_size_query_param = "page_size"
+    max_page_size = 1000
+
+
+def paged(view: Any, specs: Sequence[Spec]) -> Response:
+    return view.get_paginated_response([spec.plain() for spec in view.paginate_queryset(specs) or ()])
+
+
+@cache
+def page_of(spec: Any) -> type[BaseModel]:
+    """What `paged` answers, for the schema."""
+    link = (str | None, ...)
+    return create_model(f"{spec.__name__}Page", count=(int, ...), next=link, previous=link, results=(list[spec], ...))
+
+
+class AnyFile(DefaultContentNegotiation):
+    """For downloads: whatever type the client accepts, errors are JSON."""
+
+    def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> tuple[Any, str]:
+        return renderers[0], renderers[0].media_type
+
+
+def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
+    if isinstance(error, InputError):
+        error = exceptions.ValidationError(error.by_field())
+    return views.exception_handler(error, context)
+
+
+def spec_field(spec: Any, **options: Any) -> serializers.JSONField:
+    """A read-only field that holds one of the engine's specs, and is described by it in the schema."""
+    field = extend_schema_field(spec)(type(f"{spec.__name__}Field", (serializers.JSONField,), {}))
+    return field(read_only=True, **options)

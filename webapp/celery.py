@@ -1,0 +1,29 @@
+"""The Celery app. A message carries only an id: Postgres holds everything else."""
+
+import logging
+import os
+
+from celery import Celery
+from django.db import transaction
+from kombu.exceptions import OperationalError
+from redis.exceptions import RedisError
+
+log = logging.getLogger(__name__)
+os.environ["DJANGO_SETTINGS_MODULE"] = "webapp.settings"
+app = Celery("archscout")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+
+# Searches advance on a queue of their own, and short jobs never wait behind a training.
+CONTROL, SHORT, TRAIN = "control", "short", "train"
+
+
+def send(task: str, row_id: int, queue: str) -> None:
+    """Sent once the transaction has committed. A message that is lost is made up for by the sweeper."""
+
+    def publish() -> None:
+        try:
+            app.send_task(task, [row_id], queue=queue)
+        except (OperationalError, RedisError) as error:
+            log.warning("The broker did not take a message: %s", error)
+
+    transaction.on_commit(publish)

@@ -1,0 +1,1 @@
+"""Uploaded datasets and their audits."""

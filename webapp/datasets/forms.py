@@ -1,0 +1,13 @@
+from django import forms
+
+
+class DatasetForm(forms.Form):
+    file = forms.FileField(
+        required=False,
+        label="Archive",
+        help_text="A zip or tar with a folder of images for each class, or an npz file.",
+    )
+    path = forms.CharField(
+        required=False, max_length=4000, label="Or a path on the server", help_text="A folder or an archive."
+    )
+    name = forms.CharField(required=False, max_length=200, help_text="Optional.")

@@ -1,0 +1,23 @@
+"""Whether every part of the server is up."""
+
+from contextlib import suppress
+
+from django.contrib.auth.decorators import login_not_required
+from django.db import Error as DatabaseError
+from django.http import HttpRequest, JsonResponse
+from kombu.exceptions import OperationalError
+
+from webapp.celery import CONTROL, SHORT, TRAIN, app
+from webapp.hosts.models import Host
+from webapp.jobs.models import Worker
+
+
+@login_not_required
+def healthz(request: HttpRequest) -> JsonResponse:
+    parts = dict.fromkeys(("database", "broker", CONTROL, SHORT, TRAIN, "agent"), False)
+    with suppress(DatabaseError):
+        queues = Worker.alive().values_list("queue", flat=True)
+        parts |= dict.fromkeys(queues, True) | {"agent": Host.local().online, "database": True}
+    with suppress(OperationalError), app.connection_for_write() as broker:
+        parts["broker"] = bool(broker.ensure_connection(max_retries=0))
+    return JsonResponse(parts, status=200 if all(parts.values()) else 503)

@@ -1,0 +1,1 @@
+"""Machines that time models, and the protocol that their agents speak."""

@@ -1,0 +1,1 @@
+"""The job table, and the Celery workers that run it."""

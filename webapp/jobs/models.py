@@ -1,0 +1,67 @@
+from datetime import timedelta
+
+from django.db import models
+from django.db.models.functions import Now
+
+HEARTBEAT_S = 1.0
+SILENT_FOR = timedelta(seconds=20)
+
+
+class Job(models.Model):
+    """One piece of work. `attempt` counts its claims and fences their results; `deaths` counts those that were lost.
+
+    A search's job has its `task` number there, and is `told` once the search has taken in the result.
+    """
+
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        DONE = "done"
+
+    kind = models.CharField(max_length=16)
+    payload = models.JSONField()
+    search = models.ForeignKey("searches.Search", models.CASCADE, null=True, related_name="jobs")
+    task = models.IntegerField(null=True)
+    deadline_s = models.FloatField(null=True)
+    candidate = models.ForeignKey("searches.Candidate", models.CASCADE, null=True, related_name="jobs")
+    dataset = models.ForeignKey("datasets.Dataset", models.CASCADE, null=True, related_name="jobs")
+    host = models.ForeignKey("hosts.Host", models.PROTECT, null=True)
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.QUEUED)
+    attempt = models.IntegerField(default=0)
+    deaths = models.IntegerField(default=0)
+    worker = models.CharField(max_length=300, blank=True)
+    # When it was last sent to the broker, while queued; its last heartbeat, while running.
+    touched_at = models.DateTimeField(db_default=Now())
+    progress = models.FloatField(default=0)
+    losses = models.JSONField(default=list)
+    result = models.JSONField(null=True)
+    told = models.BooleanField(default=False)
+    created_at = models.DateTimeField(db_default=Now())
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["search", "task"], name="one_job_a_task")]
+        indexes = [
+            models.Index(fields=["status"], condition=~models.Q(status="done"), name="open_jobs"),
+            models.Index(fields=["search"], condition=models.Q(told=False), name="untold_jobs"),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} job {self.pk}"
+
+    @property
+    def failure(self) -> str:
+        return self.result["reason"] if self.result and self.result["kind"] == "failed" else ""
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=300, primary_key=True)
+    queue = models.CharField(max_length=16)
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name
+
+    @classmethod
+    def alive(cls) -> models.QuerySet["Worker"]:
+        return cls.objects.filter(seen_at__gt=Now() - SILENT_FOR)

@@ -1,0 +1,1 @@
+"""Installs, starts and watches every part of a server."""

@@ -1,0 +1,16 @@
+"""The web server's settings."""
+
+from typing import Any
+
+from search_engine.machine import end_with_parent
+
+wsgi_app = "webapp.wsgi"
+worker_class = "gthread"
+threads = 16
+graceful_timeout = 1
+control_socket_disable = True
+loglevel = "warning"
+
+
+def post_fork(server: Any, worker: Any) -> None:
+    end_with_parent()

@@ -1,0 +1,1 @@
+"""Architectures, measurements and trainings, shared between searches."""

@@ -1,0 +1,1 @@
+"""Searches, their candidates, and the executor that advances them."""

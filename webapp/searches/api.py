@@ -1,0 +1,162 @@
+from dataclasses import asdict
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from search_engine.architecture.spec import Architecture
+from search_engine.errors import InputError
+from search_engine.export.spec import Exported
+from search_engine.latency.spec import Measured
+from search_engine.reports.view import Row
+from search_engine.schema import Spec
+from search_engine.search.config import SearchConfig
+from webapp.accounts.access import user_of
+from webapp.api import AnyFile, page_of, paged, spec_field
+from webapp.datasets.importing import sample
+from webapp.datasets.models import Dataset
+from webapp.searches import actions, exports, reading
+from webapp.searches.model_views import find_candidate
+from webapp.searches.models import Candidate, Search
+
+
+class NewSearch(SearchConfig):
+    """The keys of a search file, with a dataset's id in place of a path. Without one, the sample."""
+
+    dataset: int | None = None
+
+
+class ExportStatus(Spec):
+    status: str
+    error: str
+    result: Exported | None
+
+
+class ModelDetail(Row):
+    architecture: Architecture
+    measured: Measured | None
+    export: ExportStatus | None
+
+
+class ProgressSerializer(serializers.Serializer):
+    activity = serializers.CharField()
+    share = serializers.FloatField()
+    elapsed_s = serializers.FloatField()
+    left_s = serializers.FloatField(allow_null=True)
+
+
+class SearchSerializer(serializers.ModelSerializer):
+    owner = serializers.CharField(source="owner.username", read_only=True)
+    settings = spec_field(SearchConfig)
+    recommended = spec_field(Row, source="best", allow_null=True)
+    target = serializers.FloatField(source="state.target", read_only=True, allow_null=True)
+    reachable = serializers.ListField(
+        source="state.reachable", child=serializers.FloatField(), read_only=True, allow_null=True
+    )
+    message = serializers.CharField(source="state.message", read_only=True)
+    progress = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Search
+        fields = [
+            *("id", "name", "owner", "dataset", "host", "status", "message", "progress", "trials_done", "target"),
+            *("reachable", "recommended", "settings", "created_at"),
+        ]
+
+    @extend_schema_field(ProgressSerializer)
+    def get_progress(self, search: Search) -> dict[str, Any]:
+        return asdict(reading.progress_of(search))
+
+
+class SearchViewSet(viewsets.ReadOnlyModelViewSet):
+    queryset = reading.searches()
+    serializer_class = SearchSerializer
+
+    @extend_schema(request=NewSearch, responses={201: SearchSerializer})
+    def create(self, request: Request) -> Response:
+        """Start a search."""
+        given = dict(NewSearch.parse(request.data))
+        dataset_id = given.pop("dataset")
+        dataset = sample() if dataset_id is None else Dataset.objects.filter(pk=dataset_id).first()
+        if not dataset:
+            raise InputError(f"There is no dataset {dataset_id}.", "dataset")
+        return Response(SearchSerializer(actions.start(user_of(request), dataset, SearchConfig.parse(given))).data, 201)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def stop(self, request: Request, pk: str) -> Response:
+        return Response(SearchSerializer(actions.stop(user_of(request), self.get_object())).data)
+
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def resume(self, request: Request, pk: str) -> Response:
+        return Response(SearchSerializer(actions.resume(user_of(request), self.get_object())).data)
+
+    @extend_schema(responses=page_of(Row))
+    @action(detail=True)
+    def trials(self, request: Request, pk: str) -> Response:
+        """The networks that it has trained, in the order that they began."""
+        return paged(self, reading.view_of(self.get_object()).trials)
+
+    @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
+    @action(detail=True, content_negotiation_class=AnyFile)
+    def csv(self, request: Request, pk: str) -> HttpResponse:
+        return reading.trials_csv(self.get_object())
+
+    @extend_schema(responses={(200, "text/html"): OpenApiTypes.STR})
+    @action(detail=True, content_negotiation_class=AnyFile)
+    def report(self, request: Request, pk: str) -> HttpResponse:
+        return reading.report(self.get_object())
+
+
+def _export_status(candidate: Candidate) -> ExportStatus | None:
+    if not (job := exports.export_job(candidate)):
+        return None
+    return ExportStatus(status="failed" if job.failure else job.status, error=job.failure, result=exports.exported(job))
+
+
+def _detail(candidate: Candidate) -> dict[str, Any]:
+    record = candidate.record
+    more = {"architecture": record.architecture, "measured": record.measured, "export": _export_status(candidate)}
+    return ModelDetail.parse({**dict(Row.of(record)), **more}).plain()
+
+
+@extend_schema(parameters=[OpenApiParameter("search_id", int, "path")])
+class ModelViewSet(viewsets.GenericViewSet):
+    """Every network that a search has looked at, those that it only timed included."""
+
+    queryset = Candidate.objects.none()
+    lookup_field = "number"
+    lookup_value_regex = "[0-9]{1,9}"
+
+    @extend_schema(responses=page_of(Row))
+    def list(self, request: Request, search_id: str) -> Response:
+        return paged(self, reading.view_of(get_object_or_404(reading.searches(), pk=search_id)).rows)
+
+    @extend_schema(responses=ModelDetail)
+    def retrieve(self, request: Request, search_id: int, number: int) -> Response:
+        return Response(_detail(find_candidate(search_id, number)))
+
+    @extend_schema(request=None, responses={202: ModelDetail})
+    @action(["POST"], detail=True)
+    def export(self, request: Request, search_id: int, number: int) -> Response:
+        """Make its files. They can be downloaded once `export.status` is `done`."""
+        candidate = find_candidate(search_id, number)
+        exports.request_export(candidate)
+        return Response(_detail(candidate), 202)
+
+    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
+    @action(detail=True, content_negotiation_class=AnyFile)
+    def file(self, request: Request, search_id: int, number: int) -> HttpResponse:
+        return exports.download_file(find_candidate(search_id, number), whole_bundle=False)
+
+    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
+    @action(detail=True, content_negotiation_class=AnyFile)
+    def bundle(self, request: Request, search_id: int, number: int) -> HttpResponse:
+        return exports.download_file(find_candidate(search_id, number), whole_bundle=True)

@@ -1,0 +1,85 @@
+"""A stored search as the pages and the API show it."""
+
+import io
+from dataclasses import dataclass
+from functools import lru_cache
+from threading import Lock
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+
+from search_engine.reports.html import report_html
+from search_engine.reports.tables import write_trials
+from search_engine.reports.view import ACTIVITIES, Row, SearchView, share_done
+from webapp.celery import TRAIN
+from webapp.files import download
+from webapp.jobs.models import Worker
+from webapp.searches.models import Search
+
+
+def searches() -> QuerySet[Search]:
+    return Search.objects.select_related("dataset", "host", "owner").defer("strategy_state")
+
+
+class _Rows:
+    """One search's rows, brought up to date by reading only the candidates that have changed."""
+
+    def __init__(self) -> None:
+        self._lock, self._revision = Lock(), 0
+        self._by_number: dict[int, Row] = {}
+
+    def current(self, search: Search) -> list[Row]:
+        with self._lock:
+            if search.revision > self._revision:
+                for candidate in search.candidates.filter(revision__gt=self._revision).order_by("number"):
+                    self._by_number[candidate.number] = Row.of(candidate.record)
+                self._revision = search.revision
+            return list(self._by_number.values())
+
+
+@lru_cache(maxsize=16)
+def _rows(search_id: int) -> _Rows:
+    return _Rows()
+
+
+def view_of(search: Search) -> SearchView:
+    return SearchView(search.config, search.state, _rows(search.pk).current(search))
+
+
+@dataclass(frozen=True)
+class Progress:
+    activity: str
+    share: float
+    elapsed_s: float
+    left_s: float | None
+
+
+def _activity(search: Search) -> str:
+    if search.status != Search.Status.RUNNING:
+        return search.get_status_display()
+    steps = {task.step for task in search.state.open_tasks.values()}
+    if not search.dataset.imported:
+        return "Waiting for the dataset to be read"
+    if "measure" in steps and not search.host.online:
+        return f"Waiting for the agent on {search.host}"
+    if steps & {"pace", "trial", "final"} and not Worker.alive().filter(queue=TRAIN).exists():
+        return "Waiting for a trainer"
+    return ACTIVITIES[search.state.phase]
+
+
+def progress_of(search: Search) -> Progress:
+    elapsed_s = search.now_s()
+    share = share_done(search.config, search.state, search.trials_done, elapsed_s)
+    going = search.status in (Search.Status.RUNNING, Search.Status.STOPPED) and share > 0
+    left_s = elapsed_s / share - elapsed_s if going else None
+    return Progress(_activity(search), share, elapsed_s, left_s)
+
+
+def trials_csv(search: Search) -> HttpResponse:
+    output = io.StringIO()
+    write_trials(output, view_of(search))
+    return download(output.getvalue(), f"{search.name} trials", "csv", "text/csv; charset=utf-8")
+
+
+def report(search: Search) -> HttpResponse:
+    return download(report_html(search.name, view_of(search)), search.name, "html", "text/html; charset=utf-8")

@@ -1,0 +1,27 @@
+from django.urls import include, path
+
+from webapp.searches import model_views, views
+
+model = [
+    path("", model_views.model_page, name="model"),
+    path("export/", model_views.export, name="model-export"),
+    path("model.onnx", model_views.download, {"whole_bundle": False}, name="model-file"),
+    path("bundle.zip", model_views.download, {"whole_bundle": True}, name="model-bundle"),
+]
+search = [
+    path("", views.search_page, name="search"),
+    path("progress/", views.progress, name="search-progress"),
+    path("trials/", views.trials, name="search-trials"),
+    path("figures/", views.figures, name="search-figures"),
+    path("stop/", views.switch, {"running": False}, name="search-stop"),
+    path("resume/", views.switch, {"running": True}, name="search-resume"),
+    path("trials.csv", views.trials_csv, name="search-csv"),
+    path("report.html", views.report, name="search-report"),
+    path("models/<int:number>/", include(model)),
+]
+urlpatterns = [
+    path("", views.search_list, name="searches"),
+    path("searches/new/", views.new_search, name="new-search"),
+    path("searches/<int:like_id>/copy/", views.new_search, name="search-copy"),
+    path("searches/<int:search_id>/", include(search)),
+]

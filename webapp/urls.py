@@ -1,0 +1,24 @@
+from django.urls import include, path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from rest_framework.routers import DefaultRouter
+
+from webapp.datasets.api import DatasetViewSet
+from webapp.health import healthz
+from webapp.searches.api import ModelViewSet, SearchViewSet
+
+router = DefaultRouter()
+router.include_format_suffixes = False
+router.register("datasets", DatasetViewSet, "api-dataset")
+router.register("searches", SearchViewSet, "api-search")
+router.register(r"searches/(?P<search_id>[0-9]{1,18})/models", ModelViewSet, "api-model")
+
+urlpatterns = [
+    path("", include("webapp.searches.urls")),
+    path("", include("webapp.accounts.urls")),
+    path("datasets/", include("webapp.datasets.urls")),
+    path("agent/", include("webapp.hosts.urls")),
+    path("healthz", healthz),
+    path("api/", include(router.urls)),
+    path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
+    path("api/docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+]
