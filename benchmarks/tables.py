@@ -3,11 +3,12 @@
 import csv
 import sys
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from search_engine.strategies import STRATEGIES, make_strategy
+from search_engine.strategies import make_strategy
 from search_engine.strategies.base import Choices, Outcome, Problem
 from search_engine.strategies.reward import HARD, SOFT, Reward
 
@@ -54,12 +55,17 @@ class Table:
     def reward(self, quantile: float, exponents: tuple[float, float] = SOFT) -> Reward:
         return Reward(target=float(np.quantile(self.costs, quantile)), alpha=exponents[0], beta=exponents[1])
 
-    def run(self, name: str, reward: Reward, budget: int, seed: int) -> dict[Choices, Outcome]:
-        def train(choices: Choices) -> float:
-            return float(self.rows[choices].get(f"run{seed % 3}", self.rows[choices]["accuracy"]))
+    def problem(self, reward: Reward) -> Problem:
+        return Problem(self.option_counts, (False,) * len(self.option_counts), reward)
 
-        problem = Problem(self.option_counts, (False,) * len(self.option_counts), reward)
-        return run_strategy(name, problem, lambda choices: float(self.rows[choices]["cost"]), train, budget, seed)
+    def cost(self, choices: Choices) -> float:
+        return float(self.rows[choices]["cost"])
+
+    def train(self, choices: Choices, seed: int) -> float:
+        return float(self.rows[choices].get(f"run{seed % 3}", self.rows[choices]["accuracy"]))
+
+    def run(self, name: str, reward: Reward, budget: int, seed: int) -> dict[Choices, Outcome]:
+        return run_strategy(name, self.problem(reward), self.cost, partial(self.train, seed=seed), budget, seed)
 
     def regret(self, trained: Sequence[tuple[Choices, Outcome]]) -> float:
         """Points of accuracy lost, as the mean over ten cost budgets."""
@@ -71,30 +77,38 @@ class Table:
         return float(np.mean(losses))
 
 
-def late_samples(
-    table: Table, name: str, reward: Reward, seeds: int, budget: int = 300
-) -> tuple[np.ndarray, np.ndarray]:
-    """Costs and rewards of the last third of each run."""
-    late = [o for seed in range(seeds) for o in list(table.run(name, reward, budget, seed).values())[-budget // 3 :]]
-    return np.array([o.cost for o in late]), np.array([reward.value(o.accuracy, o.cost) for o in late])
+def late_samples(table: Table, name: str, reward: Reward, seeds: int) -> tuple[np.ndarray, np.ndarray]:
+    """Costs and rewards of the last 100 of a strategy's first 300 samples. As in the paper, repeats count."""
+    late = []
+    for seed in range(seeds):
+        strategy, history = make_strategy(name, table.problem(reward), seed), {}
+        for sample in range(300):
+            choices = strategy.propose(history)
+            cost, accuracy, _ = history[choices] = Outcome(table.cost(choices), table.train(choices, seed) / 100)
+            strategy.observe(choices, cost, accuracy)
+            if sample >= 200:
+                late.append((cost, reward.value(accuracy, cost)))
+    costs, rewards = np.transpose(late)
+    return costs, rewards
 
 
 def main(folder: Path, seeds: int = 10) -> None:
     for name in TABLES:
         table = Table(folder / f"{name}.csv")
         reward = table.reward(0.5)
-        print(f"\n{name}: best reward, and regret, after 25 / 100 / 300 trainings; mean reward of the last 100")
-        for strategy in STRATEGIES:
-            runs = [list(table.run(strategy, reward, 300, seed).items()) for seed in range(seeds)]
+        print(f"\n{name}: best reward, and regret, after 25 / 100 / 200 trainings; mean reward of samples 201 to 300")
+        for strategy in ("random", "ppo", "evolution"):
+            runs = [list(table.run(strategy, reward, 200, seed).items()) for seed in range(seeds)]
             rewards = np.array([[reward.value(o.accuracy, o.cost) for _, o in run] for run in runs])
-            best = " / ".join(f"{rewards[:, :n].max(1).mean():.4f}" for n in (25, 100, 300))
-            regret = " / ".join(f"{np.mean([table.regret(run[:n]) for run in runs]):.2f}" for n in (25, 100, 300))
-            print(f"  {strategy:10} {best}   {regret}   {rewards[:, 200:].mean():.4f}", flush=True)
+            best = " / ".join(f"{rewards[:, :n].max(1).mean():.4f}" for n in (25, 100, 200))
+            regret = " / ".join(f"{np.mean([table.regret(run[:n]) for run in runs]):.2f}" for n in (25, 100, 200))
+            late = late_samples(table, strategy, reward, seeds // 2)[1]
+            print(f"  {strategy:10} {best}   {regret}   {late.mean():.4f}", flush=True)
         print(
             "PPO's last 100 samples: cost over the table's median at the 10th, 50th and 90th percentile; share within T"
         )
         for label, exponents in (("hard", HARD), ("soft", SOFT)):
-            for quantile in (0.15, 0.5):
+            for quantile in (0.15, 0.5, 0.75):
                 reward = table.reward(quantile, exponents)
                 costs, _ = late_samples(table, "ppo", reward, seeds // 2)
                 spread = np.percentile(costs / np.median(table.costs), [10, 50, 90]).round(2)

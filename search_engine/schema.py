@@ -42,6 +42,8 @@ def input_errors() -> Iterator[None]:
             (".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, "))
             for problem in error.errors()
         ]
+        # A list whose items were refused is also reported as too short.
+        problems = [(at, text) for at, text in problems if not any(other.startswith(f"{at}.") for other, _ in problems)]
         raise FieldErrors(problems) from None
 
 

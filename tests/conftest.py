@@ -1,3 +1,4 @@
+import atexit
 import os
 import shutil
 import tempfile
@@ -8,20 +9,18 @@ import pytest
 from search_engine.datasets.importing import import_dataset
 from search_engine.store import FolderStore
 from tests.support.images import write_class_folders
+from webapp.home import Home
+from webapp.launcher.binaries import find_program
+from webapp.launcher.schema import setup_django
 
 REPOSITORY = Path(__file__).parent.parent
 
-
-def pytest_configure(config):
-    """Django gets a home of its own, and never the developer's database."""
-    from webapp.launcher.schema import setup_django
-
-    home = tempfile.mkdtemp(prefix="archscout tests ")
-    config.add_cleanup(lambda: shutil.rmtree(home, ignore_errors=True))
-    os.environ["ARCHSCOUT_HOME"] = home
-    for name in ("DATABASE_URL", "BROKER_URL", "ARCHSCOUT_URL"):
-        os.environ.pop(name, None)
-    setup_django()
+# Django gets a home of its own, never the developer's, before any test module imports a model.
+for name in ("DATABASE_URL", "BROKER_URL", "ARCHSCOUT_URL"):
+    os.environ.pop(name, None)
+os.environ["ARCHSCOUT_HOME"] = tempfile.mkdtemp(prefix="archscout tests ")
+atexit.register(shutil.rmtree, os.environ["ARCHSCOUT_HOME"], ignore_errors=True)
+setup_django()
 
 
 @pytest.fixture(scope="session")
@@ -35,9 +34,6 @@ def shared_data():
 @pytest.fixture(scope="session")
 def programs():
     """The folder of Postgres and Valkey, installed once for all tests."""
-    from webapp.home import Home
-    from webapp.launcher.binaries import find_program
-
     return find_program(Home.current(), "postgres").parent
 
 

@@ -28,7 +28,7 @@ def paged(view: Any, specs: Sequence[Spec]) -> Response:
 @cache
 def page_of(spec: Any) -> type[BaseModel]:
     """What `paged` answers, for the schema."""
-    link = (str | None, ...)
+    link: Any = (str | None, ...)
     return create_model(f"{spec.__name__}Page", count=(int, ...), next=link, previous=link, results=(list[spec], ...))
 
 

@@ -2,6 +2,7 @@
 
 from django import template
 
+from search_engine.reports.view import format_epochs
 from search_engine.strategies.reward import Cost, format_cost
 
 register = template.Library()
@@ -26,6 +27,9 @@ def cost(value: float | None, kind: Cost = "latency_ms") -> str:
 @register.filter
 def compact(count: int) -> str:
     return format_cost(count, "macs").split()[0]
+
+
+register.filter("epochs", format_epochs)
 
 
 @register.filter

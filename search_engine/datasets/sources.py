@@ -58,9 +58,9 @@ def _folder_files(folder: Path, parts: tuple[str, ...] = (), above: frozenset[Pa
         if entry.is_dir():
             yield from _folder_files(path, entry_parts, above | {real})
         elif entry.is_file():
-            yield File(entry_parts, entry.stat().st_size, partial(path.open, "rb"))
+            yield File(entry_parts, entry.stat().st_size, partial(io.FileIO, path))
         elif not path.exists():
-            yield File(entry_parts, 0, partial(path.open, "rb"))  # a broken link, named when reading it fails
+            yield File(entry_parts, 0, partial(io.FileIO, path))  # a broken link, named when reading it fails
 
 
 def _zip_files(archive: zipfile.ZipFile) -> Iterator[File]:

@@ -23,18 +23,19 @@ def export(job: ExportJob, place: Workplace) -> Exported:
     model = model_file(architecture, load_file(weights))
     run, data = load_model(model, threads=1), Dataset(job.data, store)
     by_torch = load_file(store.path(job.trained.predictions))
-    accuracy, agreed = {}, []
+    accuracy, agreed = {}, 0
     for split in ("val", "test"):
-        indices, answers = data.indices(split), []
+        indices, batches = data.indices(split), []
         for pixels in data.model_inputs(indices, architecture.resolution, architecture.channels, batch_size=16):
             with working():
-                answers.extend(run(pixels).argmax(1))
+                batches.append(run(pixels).argmax(1))
+        answers = np.concatenate(batches)
         accuracy[split] = Accuracy(correct=int((answers == data.labels[indices]).sum()), total=len(indices))
-        agreed.extend(answers == by_torch[split])
+        agreed += int((answers == by_torch[split]).sum())
     result = Exported(
         val=accuracy["val"],
         test=accuracy["test"],
-        agreement=float(np.mean(agreed)),
+        agreement=agreed / sum(score.total for score in accuracy.values()),
         size_bytes=len(model),
         bundle=place.output("bundle.zip"),
     )

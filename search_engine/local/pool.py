@@ -5,6 +5,7 @@ import signal
 import time
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from multiprocessing.synchronize import Event
 
 from search_engine.jobs import Job, Result, run_job
@@ -50,12 +51,12 @@ class TrainerPool:
 
     def submit(self, job: Job, store: Store, folder: str, deadline: float) -> Future[Result]:
         index = min(set(range(len(self.devices))) - set(self._busy.values()))
-        work = (_work, job, store, folder, self.devices[index], deadline)
+        work = partial(_work, job, store, folder, self.devices[index], deadline)
         try:
-            future = self._trainers[index].submit(*work)
+            future = self._trainers[index].submit(work)
         except BrokenProcessPool:
             self._trainers[index] = self._start()
-            future = self._trainers[index].submit(*work)
+            future = self._trainers[index].submit(work)
         self._busy[future] = index
         return future
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from search_engine.reports.view import Row, Score, SearchView
+from search_engine.reports.view import Row, Score, SearchView, format_epochs
 from search_engine.search.pareto import pareto_front
 from search_engine.strategies.reward import Cost, format_cost
 
@@ -24,10 +24,10 @@ def _layout(x_title: str, y_title: str, **more: Any) -> dict[str, Any]:
     return {
         "xaxis": {**axis, "title": {"text": x_title, "standoff": 8}, **more.pop("xaxis", {})},
         "yaxis": {**axis, "title": {"text": y_title, "standoff": 8}, **more.pop("yaxis", {})},
-        "margin": {"l": 8, "r": 16, "t": 8, "b": 8},
+        "margin": {"l": 8, "r": 16, "t": 52, "b": 8},
         "paper_bgcolor": "rgba(0,0,0,0)",
         "plot_bgcolor": "rgba(0,0,0,0)",
-        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom"},
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yref": "container", "yanchor": "top"},
         "hovermode": "closest",
         "hoverlabel": {"align": "left"},
         "showlegend": False,
@@ -41,10 +41,10 @@ def _marker_line(x: float, text: str) -> dict[str, Any]:
         **{"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper"},
         "line": {"color": RED, "width": 1.5, "dash": "dash"},
         "label": {
-            "text": f" {text} ",
-            "textposition": "start",
+            "text": text,
+            "textposition": "end",
             "textangle": 0,
-            "xanchor": "right",
+            "xanchor": "center",
             "yanchor": "bottom",
             "font": {"color": RED},
         },
@@ -62,7 +62,7 @@ def _target_lines(view: SearchView, cost: Cost) -> list[dict[str, Any]]:
 
 def _hover(row: Row, score: Score) -> str:
     costs = " · ".join(format_cost(row.cost(cost), cost) for cost in COST_TITLES)
-    lines = [f"{score.val_accuracy:.1%} after {score.epochs:g} epochs", costs, "{}×{} px".format(*row.resolution)]
+    lines = [f"{score.val_accuracy:.1%} after {format_epochs(score.epochs)}", costs, "{}×{} px".format(*row.resolution)]
     return "<br>".join([f"<b>{escape(row.name)}</b>", *lines, *row.stages])
 
 
@@ -105,7 +105,7 @@ def pareto_figure(view: SearchView, cost: Cost | None = None) -> Figure:
         _frontier(trials, cost, "trials", BLUE),
         _frontier(finals, cost, "finalists", ORANGE),
         _points(
-            f"Trials, {view.state.trial_epochs or 0:g} epochs",
+            f"Trials, {format_epochs(view.state.trial_epochs or 0)}",
             trials,
             cost,
             legendgroup="trials",
@@ -125,7 +125,7 @@ def pareto_figure(view: SearchView, cost: Cost | None = None) -> Figure:
             baselines,
             cost,
             mode="markers+text",
-            text=[escape(row.name) for row, _ in baselines],
+            text=[f"  {escape(row.name)}" for row, _ in baselines],
             textposition="middle right",
             cliponaxis=False,
             marker={"color": GREY, "size": 18, "symbol": "square-open", "line": {"width": 2}},

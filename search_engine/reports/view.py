@@ -23,6 +23,10 @@ ACTIVITIES: dict[Phase, str] = {
 }
 
 
+def format_epochs(epochs: float) -> str:
+    return f"{epochs:g} epoch{'' if epochs == 1 else 's'}"
+
+
 class Score(Spec):
     """Accuracies run from 0 to 1. The intervals are at 95%."""
 

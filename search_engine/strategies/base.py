@@ -33,7 +33,7 @@ class Outcome(NamedTuple):
 
 
 History = Mapping[Choices, Outcome]
-_OWN_ATTEMPTS, _ALL_ATTEMPTS = 4, 300
+_OWN_ATTEMPTS, _CHANGED_ATTEMPTS = 4, 200
 
 
 class Strategy(ABC):
@@ -56,13 +56,15 @@ class Strategy(ABC):
     def attempts(self, history: History) -> Iterator[tuple[Choices, bool]]:
         """Proposals to draw from until one is new, each with whether it is the strategy's own.
 
-        A strategy that has settled repeats itself, so its last proposal is then changed step by step.
+        A strategy that has settled repeats itself, so its last proposal is then changed, ever more widely.
         """
-        choices: Choices = ()
-        for attempt in range(_ALL_ATTEMPTS):
-            own = attempt < _OWN_ATTEMPTS
-            choices = self.propose(history) if own else self.mutate(choices)
-            yield choices, own
+        for _ in range(_OWN_ATTEMPTS):
+            yield (proposal := self.propose(history)), True
+        for attempt in range(_CHANGED_ATTEMPTS):
+            changed = proposal
+            for _ in range(1 + attempt // 10):
+                changed = self.mutate(changed)
+            yield changed, False
 
     def state(self) -> dict[str, Any]:
         """JSON data whose size does not grow with the history."""

@@ -14,7 +14,7 @@ from search_engine.training.checkpoints import flatten_state, load_state
 HIDDEN, EMBEDDING = 100, 32
 # The paper's 20 samples an update, rate 0.00035 and entropy weight 0.00001 were set for 8,000 samples.
 BATCH, PASSES, CLIP = 8, 4, 0.2
-LEARNING_RATE, ENTROPY_WEIGHT = 0.004, 0.03
+LEARNING_RATE, ENTROPY_WEIGHT = 0.002, 0.1
 BASELINE_DECAY = 0.95
 
 

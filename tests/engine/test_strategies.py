@@ -88,11 +88,12 @@ def test_the_table_interface_keeps_to_its_budget():
     assert len(trained) == len(set(trained)) == 30
 
 
-class TestPpoOnATable:
-    @pytest.fixture(scope="class")
-    def table(self, shared_data):
-        return Table(shared_data / "nas" / "macro_cifar10_macs.csv")
+@pytest.fixture(scope="module")
+def table(shared_data):
+    return Table(shared_data / "nas" / "macro_cifar10_macs.csv")
 
+
+class TestPpoOnATable:
     def test_it_beats_random(self, table):
         ppo, random = (late_samples(table, name, table.reward(0.5), seeds=3)[1] for name in ("ppo", "random"))
         assert ppo.mean() > np.percentile(random, 85)
@@ -103,6 +104,8 @@ class TestPpoOnATable:
         assert np.median(fast) < 0.85 * np.median(slow)
         assert np.mean(fast <= tight.target) > 0.7 and np.mean(slow <= loose.target) > 0.7
 
-    def test_the_soft_reward_spreads_them_wider(self, table):
-        soft, hard = (np.log(late_samples(table, "ppo", table.reward(0.15, pair), seeds=3)[0]) for pair in (SOFT, HARD))
-        assert soft.std() > 1.2 * hard.std()
+    def test_the_soft_reward_spreads_them_on_both_sides_of_the_target(self, shared_data):
+        table = Table(shared_data / "nas" / "nb201_cifar100_galaxy_s7.csv")
+        rewards = [table.reward(0.75, exponents) for exponents in (SOFT, HARD)]
+        soft, hard = (np.mean(late_samples(table, "ppo", reward, seeds=3)[0] <= reward.target) for reward in rewards)
+        assert 0.25 < soft < 0.75 < hard

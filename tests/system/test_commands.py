@@ -24,7 +24,7 @@ def searched(shapes, tmp_path_factory):
     """A search from a file, killed part of the way through and run again."""
     folder = tmp_path_factory.mktemp("search")
     shutil.copytree(shapes, folder / "my images")
-    text = "name: Formes à trier\r\ndata: my images\r\ntrials: 99\r\ntrial_epochs: 5\r\nfinal_epochs: 8\r\nfinalists: 2\r\n"
+    text = "name: À trier\r\ndata: my images\r\ntrials: 9\r\ntrial_epochs: 5\r\nfinal_epochs: 8\r\nfinalists: 2\r\n"
     (folder / "search.yaml").write_text(text, "utf-8-sig")
     command, saved = (
         ["search", folder / "search.yaml", "--trials", "8", "--out", folder / "out"],
@@ -48,7 +48,7 @@ def test_an_interrupted_search_goes_on_and_writes_its_results(searched):
     rows = read_csv((folder / "out/trials.csv").read_text())
     assert len(before) < len(rows) == 8 and {"latency_ms", "val_accuracy", "params", "macs"} <= rows[0].keys()
     assert all(float(rows[c["trial_number"] - 1]["finished_s"]) == round(c["finished_s"], 1) for c in before)
-    assert "Formes à trier" in (folder / "out/report.html").read_text()
+    assert "À trier" in (folder / "out/report.html").read_text()
 
 
 def test_other_settings_never_replace_a_search(searched):

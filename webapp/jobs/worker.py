@@ -114,6 +114,7 @@ def run(job_id: int) -> None:
         return  # delivered twice, or its search has stopped
     place = _workplace(job)
     this.job, this.stop_job = job, False
+    result: Spec
     try:
         if job.dataset:
             result = guarded(run_import, job.dataset, place)

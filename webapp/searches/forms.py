@@ -18,7 +18,7 @@ class SearchForm(forms.Form):
     dataset = forms.ModelChoiceField(Dataset.objects.all(), empty_label=None, label="Data")
     target = forms.FloatField(
         required=False,
-        widget=forms.NumberInput({"placeholder": "As fast as the reference network", "step": "any"}),
+        widget=forms.NumberInput({"placeholder": "The reference’s", "step": "any"}),
         help_text="The recommended model never exceeds it.",
     )
     cost = forms.ChoiceField(

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from webapp.searches import model_views, views
 
@@ -8,7 +8,7 @@ model = [
     path("model.onnx", model_views.download, {"whole_bundle": False}, name="model-file"),
     path("bundle.zip", model_views.download, {"whole_bundle": True}, name="model-bundle"),
 ]
-search = [
+search: list[URLPattern | URLResolver] = [
     path("", views.search_page, name="search"),
     path("progress/", views.progress, name="search-progress"),
     path("trials/", views.trials, name="search-trials"),
