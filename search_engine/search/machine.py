@@ -270,7 +270,8 @@ class Search:
         # One whose long training failed still has its short one, but comes after all that have both.
         best = max(fitting, key=lambda c: (bool(c.final), c.trained.val.value if c.trained else 0, -self._cost(c)))
         state.recommended, state.phase = best.number, "export"
-        return self.candidates.start("export", best, self.setup.export(best))
+        assert best.trained
+        return self.candidates.start("export", best, self.setup.export(best, best.trained))
 
     def _export(self, budget: Budget, now_s: float) -> None:
         if not self.state.open_tasks:

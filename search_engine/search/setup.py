@@ -2,7 +2,6 @@
 
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
-from search_engine.errors import InputError
 from search_engine.export.spec import ExportJob
 from search_engine.latency.spec import MeasureJob
 from search_engine.search.config import SearchConfig
@@ -10,7 +9,7 @@ from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.spaces.builtin import builtin_space
 from search_engine.training.recipes import default_recipe
-from search_engine.training.spec import TrainJob
+from search_engine.training.spec import Trained, TrainJob
 
 
 class Setup:
@@ -38,13 +37,12 @@ class Setup:
             parent=candidate.trial.weights if candidate.trial else None,
         )
 
-    def export(self, candidate: Candidate) -> ExportJob:
-        if not candidate.trained or not candidate.latency_ms:
-            raise InputError(f"{candidate.name} has not been trained, so there is nothing to export.")
+    def export(self, candidate: Candidate, trained: Trained) -> ExportJob:
+        """The file that the search's latencies are of."""
         return ExportJob(
             architecture=candidate.architecture,
             data=self.data,
-            trained=candidate.trained,
+            trained=trained,
             target=self.config.measure_on,
-            latency_ms=candidate.latency_ms,
+            latency_ms=candidate.cost("latency_ms"),
         )

@@ -56,7 +56,8 @@ class Server:
         return [part for part in parts if is_alive(part)]
 
     def part(self, word):
-        return next(part for part in self.process.children() if word in " ".join(part.cmdline()))
+        """The part whose log has this name."""
+        return next(part for part in self.process.children() if Path(f"/proc/{part.pid}/fd/1").resolve().stem == word)
 
     def healthy(self):
         with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=5):

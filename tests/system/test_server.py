@@ -50,7 +50,7 @@ def test_a_search_survives_sigkill_with_no_trial_lost_or_repeated(server, shapes
 def test_every_part_is_restarted_and_the_search_goes_on(server, shapes):
     search = begin(server, shapes, trials=10, finalists=2)
     wait_for(lambda: finished_trials(server, search))
-    for word in ("trainer-1", "control", "search_engine.agent", "valkey", "postgres", "gunicorn"):
+    for word in ("trainer-1", "control", "agent", "valkey", "postgres", "web"):
         (part := server.part(word)).kill()
         wait_for(lambda part=part: not part.is_running())
         wait_for(server.healthy)

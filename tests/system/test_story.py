@@ -45,7 +45,7 @@ def test_from_the_link_to_a_file_that_classifies_as_the_page_said(tmp_path, stor
             page.get_by_text("Download ONNX").click()
         session = onnxruntime.InferenceSession(download.value.path().read_bytes())
         assert not problems
-        assert "libtorch" not in "".join(m.path for m in server.part("gunicorn").children()[0].memory_maps())
+        assert "libtorch" not in "".join(m.path for m in server.part("web").children()[0].memory_maps())
         assert server.stop() == [] and server.process.returncode == 0
 
     data = Dataset(import_dataset(SAMPLE_PATH, store), store)

@@ -6,11 +6,10 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from celery import signals
-from django.db import Error as DatabaseError
-from django.db import close_old_connections
+from django.db import InterfaceError, OperationalError, close_old_connections
 from django.db.models.functions import Now
 
 from search_engine.errors import Stopped
@@ -27,8 +26,7 @@ from webapp.searches.models import Search
 
 log = logging.getLogger(__name__)
 SWEEP_EVERY_S = 2.0
-# As long as a restart of Postgres may take: a finished training is worth waiting for.
-_SAVE_PATIENCE_S = 60
+T = TypeVar("T")
 
 
 class _ThisProcess:
@@ -54,6 +52,19 @@ def _every(seconds: float, action: Callable[[], None]) -> None:
     threading.Thread(target=repeat, daemon=True).start()
 
 
+def _patiently(action: Callable[[], T]) -> T:
+    """Wait out a restart of Postgres."""
+    while True:
+        try:
+            close_old_connections()
+            return action()
+        except (OperationalError, InterfaceError) as error:
+            if this.closing:
+                raise
+            log.warning("Waiting for the database: %s", error)
+            time.sleep(1)
+
+
 def _sweep() -> None:
     queue.sweep()
     for search_id in Search.objects.filter(status=Search.Status.RUNNING).values_list("id", flat=True):
@@ -69,7 +80,7 @@ def _prepare(sender: str, instance: Any, **_: Any) -> None:
         if (job := this.job) and not queue.heartbeat(job) and job is this.job:
             this.stop_job = True
 
-    queue.recover(Job.objects.filter(worker=this.name, host=None))
+    _patiently(lambda: queue.recover(Job.objects.filter(worker=this.name, host=None)))
     _every(HEARTBEAT_S, beat)
     if own_queue == CONTROL:
         _every(SWEEP_EVERY_S, _sweep)
@@ -96,18 +107,6 @@ def _workplace(job: Job) -> Workplace:
     return Workplace(get_store(), f"jobs/{job.pk}", device, deadline, report, job.attempt)
 
 
-def _save(job: Job, result: Spec) -> bool:
-    give_up = time.monotonic() + _SAVE_PATIENCE_S
-    while True:
-        try:
-            close_old_connections()
-            return queue.finish(job, result)
-        except DatabaseError:
-            if time.monotonic() > give_up:
-                raise
-            time.sleep(1)
-
-
 @app.task(name="run_job")
 def run(job_id: int) -> None:
     if not (job := queue.claim(Job.objects.filter(pk=job_id), this.name)):
@@ -120,7 +119,7 @@ def run(job_id: int) -> None:
             result = guarded(run_import, job.dataset, place)
         else:
             result = run_job(JOB.validate_python(job.payload), place)
-        if not _save(job, result):
+        if not _patiently(lambda: queue.finish(job, result)):
             place.store.delete(place.output(""))
     except Stopped:
         queue.hand_back(job)

@@ -12,30 +12,23 @@ from rest_framework.response import Response
 
 from search_engine.architecture.spec import Architecture
 from search_engine.errors import InputError
-from search_engine.export.spec import Exported
 from search_engine.latency.spec import Measured
 from search_engine.reports.view import Row
-from search_engine.schema import Spec
 from search_engine.search.config import SearchConfig
 from webapp.accounts.access import user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
 from webapp.datasets.importing import sample
 from webapp.datasets.models import Dataset
-from webapp.searches import actions, exports, reading
-from webapp.searches.model_views import find_candidate
+from webapp.searches import actions, reading
+from webapp.searches.export_api import ExportActions, ExportStatus, export_status
 from webapp.searches.models import Candidate, Search
+from webapp.searches.trained_models import Model, find_model
 
 
 class NewSearch(SearchConfig):
     """The keys of a search file, with a dataset's id in place of a path. Without one, the sample."""
 
     dataset: int | None = None
-
-
-class ExportStatus(Spec):
-    status: str
-    error: str
-    result: Exported | None
 
 
 class ModelDetail(Row):
@@ -115,20 +108,14 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
         return reading.report(self.get_object())
 
 
-def _export_status(candidate: Candidate) -> ExportStatus | None:
-    if not (job := exports.export_job(candidate)):
-        return None
-    return ExportStatus(status="failed" if job.failure else job.status, error=job.failure, result=exports.exported(job))
-
-
-def _detail(candidate: Candidate) -> dict[str, Any]:
-    record = candidate.record
-    more = {"architecture": record.architecture, "measured": record.measured, "export": _export_status(candidate)}
+def _detail(model: Model) -> dict[str, Any]:
+    record = model.candidate.record
+    more = {"architecture": record.architecture, "measured": record.measured, "export": export_status(model)}
     return ModelDetail.parse({**dict(Row.of(record)), **more}).plain()
 
 
 @extend_schema(parameters=[OpenApiParameter("search_id", int, "path")])
-class ModelViewSet(viewsets.GenericViewSet):
+class ModelViewSet(ExportActions, viewsets.GenericViewSet):
     """Every network that a search has looked at, those that it only timed included."""
 
     queryset = Candidate.objects.none()
@@ -141,22 +128,4 @@ class ModelViewSet(viewsets.GenericViewSet):
 
     @extend_schema(responses=ModelDetail)
     def retrieve(self, request: Request, search_id: int, number: int) -> Response:
-        return Response(_detail(find_candidate(search_id, number)))
-
-    @extend_schema(request=None, responses={202: ModelDetail})
-    @action(["POST"], detail=True)
-    def export(self, request: Request, search_id: int, number: int) -> Response:
-        """Make its files. They can be downloaded once `export.status` is `done`."""
-        candidate = find_candidate(search_id, number)
-        exports.request_export(candidate)
-        return Response(_detail(candidate), 202)
-
-    @extend_schema(responses={(200, "application/octet-stream"): OpenApiTypes.BINARY})
-    @action(detail=True, content_negotiation_class=AnyFile)
-    def file(self, request: Request, search_id: int, number: int) -> HttpResponse:
-        return exports.download_file(find_candidate(search_id, number), whole_bundle=False)
-
-    @extend_schema(responses={(200, "application/zip"): OpenApiTypes.BINARY})
-    @action(detail=True, content_negotiation_class=AnyFile)
-    def bundle(self, request: Request, search_id: int, number: int) -> HttpResponse:
-        return exports.download_file(find_candidate(search_id, number), whole_bundle=True)
+        return Response(_detail(find_model(request, search_id, number)))

@@ -1,12 +1,10 @@
 from django.urls import URLPattern, URLResolver, include, path
 
-from webapp.searches import model_views, views
+from webapp.searches import export_views, model_views, views
 
 model = [
     path("", model_views.model_page, name="model"),
-    path("export/", model_views.export, name="model-export"),
-    path("model.onnx", model_views.download, {"whole_bundle": False}, name="model-file"),
-    path("bundle.zip", model_views.download, {"whole_bundle": True}, name="model-bundle"),
+    *export_views.urlpatterns,
 ]
 search: list[URLPattern | URLResolver] = [
     path("", views.search_page, name="search"),

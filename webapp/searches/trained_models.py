@@ -1,0 +1,52 @@
+"""A model: a search's network with one of its trainings."""
+
+from dataclasses import dataclass
+
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+
+from search_engine.search.setup import Setup
+from search_engine.training.spec import Trained
+from webapp.jobs.models import Job
+from webapp.searches.models import Candidate
+
+
+@dataclass(frozen=True)
+class Model:
+    """`training` is one that a user started. Without it, the model is the search's own longest training."""
+
+    candidate: Candidate
+    training: Job | None = None
+
+    def __str__(self) -> str:
+        return f"{self.candidate} training {self.training.pk}" if self.training else str(self.candidate)
+
+    @property
+    def trained(self) -> Trained | None:
+        if not self.training:
+            return self.candidate.record.trained
+        return Trained.parse(self.training.result) if self.training.result and not self.training.failure else None
+
+    @property
+    def setup(self) -> Setup:
+        search = self.candidate.search
+        assert search.dataset.info, "a search has candidates only once its data is read"
+        return Setup(search.config, search.dataset.info)
+
+    @property
+    def query(self) -> str:
+        """What every address of this model carries after its `?`."""
+        return f"training={self.training.pk}" if self.training else ""
+
+    def get_absolute_url(self) -> str:
+        return f"{self.candidate.get_absolute_url()}?{self.query}".removesuffix("?")
+
+
+def find_model(request: HttpRequest, search_id: int, number: int) -> Model:
+    candidates = Candidate.objects.select_related("search__dataset", "search__host").defer("search__strategy_state")
+    candidate = get_object_or_404(candidates, search=search_id, number=number)
+    if not (training := request.GET.get("training")):
+        return Model(candidate)
+    if not training.isdecimal() or len(training) > 18:
+        raise Http404("There is no such training.")
+    return Model(candidate, get_object_or_404(candidate.jobs, kind="train", search=None, pk=int(training)))
