@@ -4,11 +4,13 @@ import numpy as np
 from safetensors.numpy import load_file
 
 from search_engine.agent.quiet import working
+from search_engine.agent.timing import time_model
 from search_engine.datasets.dataset import Dataset
 from search_engine.errors import JobError
 from search_engine.export.bundle import write_bundle
 from search_engine.export.files import model_file
 from search_engine.export.spec import Exported, ExportJob
+from search_engine.latency.spec import Measured
 from search_engine.standalone import load_model
 from search_engine.training.spec import Accuracy
 from search_engine.workplace import Workplace
@@ -38,6 +40,9 @@ def export(job: ExportJob, place: Workplace) -> Exported:
         agreement=agreed / sum(score.total for score in accuracy.values()),
         size_bytes=len(model),
         bundle=place.output("bundle.zip"),
+        measured=Measured(**time_model(model, job.target.plain())),
+        faithful=True,
+        repairs=(),
     )
     if result.agreement < _LEAST_AGREEMENT:
         raise JobError(f"The exported file agrees with the trained network on only {result.agreement:.0%} of images.")

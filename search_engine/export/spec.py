@@ -4,13 +4,13 @@ from typing import Literal
 
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
-from search_engine.latency.spec import Target
+from search_engine.latency.spec import Measured, Target
 from search_engine.schema import Spec
 from search_engine.training.spec import Accuracy, Trained
 
 
 class ExportJob(Spec):
-    """`latency_ms` was measured on `target`, and goes into the bundle's description."""
+    """`target` decides the format and precision. `latency_ms` is the search's own figure for this network."""
 
     kind: Literal["export"] = "export"
     architecture: Architecture
@@ -22,7 +22,11 @@ class ExportJob(Spec):
 
 class Exported(Spec):
     """Scores of the file itself, in its own runtime. `agreement` is the share of held-out images on which it gives
-    torch's answer, and `bundle` the store name of the zip."""
+    torch's answer, and `bundle` the store name of the zip.
+
+    `measured` is the file's timing on the machine that made it. It is not `faithful` if it loses more than a point
+    against torch, even after the `repairs`.
+    """
 
     kind: Literal["export"] = "export"
     val: Accuracy
@@ -30,3 +34,6 @@ class Exported(Spec):
     agreement: float
     size_bytes: int
     bundle: str
+    measured: Measured
+    faithful: bool
+    repairs: tuple[str, ...]

@@ -9,18 +9,28 @@ from search_engine.agent.timing import MAX_SAMPLES
 from search_engine.architecture.spec import Architecture
 from search_engine.schema import Spec
 
+Runtime = Literal["onnxruntime", "litert"]
+Precision = Literal["fp32", "fp16", "int8"]
+# Each runtime has one file format, named by its suffix.
+RUNTIME_OF: dict[str, Runtime] = {"onnx": "onnxruntime", "tflite": "litert"}
+_RUNTIME_TITLES = {"onnxruntime": "ONNX Runtime", "litert": "LiteRT"}
+
 
 class Target(Spec):
     """How a model is run. With a host and its runtime's version, this is what a latency belongs to."""
 
-    runtime: Literal["onnxruntime"] = "onnxruntime"
+    runtime: Runtime = "onnxruntime"
     threads: int = Field(default=1, ge=1, le=256)
     batch: int = Field(default=1, ge=1, le=1024)
-    precision: Literal["fp32"] = "fp32"
+    precision: Precision = "fp32"
+
+    @property
+    def format(self) -> str:
+        return next(suffix for suffix, runtime in RUNTIME_OF.items() if runtime == self.runtime)
 
     def __str__(self) -> str:
         threads = f"{self.threads} thread{'s' if self.threads > 1 else ''}"
-        return f"ONNX Runtime, {self.precision}, {threads}, batch {self.batch}"
+        return f"{_RUNTIME_TITLES[self.runtime]}, {self.precision}, {threads}, batch {self.batch}"
 
 
 class MeasureJob(Spec):
