@@ -56,6 +56,12 @@ class Audit(Spec):
     leaks: tuple[tuple[int, ...], ...]
 
 
+def stored_pixels(info: DatasetInfo, store: Store) -> np.ndarray:
+    """uint8 [image, height, width, channel]. Mapped, so trainers share one copy and it may exceed memory."""
+    shape = (info.images, *info.resolution, info.channels)
+    return np.memmap(store.path(f"{info.folder}/pixels.bin"), np.uint8, "r", shape=shape)
+
+
 class Dataset:
     def __init__(self, info: DatasetInfo, store: Store) -> None:
         self.info, self._store = info, store
@@ -68,9 +74,7 @@ class Dataset:
 
     @cached_property
     def pixels(self) -> np.ndarray:
-        """uint8 [image, height, width, channel]. Mapped, so trainers share one copy and it may exceed memory."""
-        shape = (len(self.labels), *self.info.resolution, self.info.channels)
-        return np.memmap(self._file("pixels.bin"), np.uint8, "r", shape=shape)
+        return stored_pixels(self.info, self._store)
 
     @cached_property
     def audit(self) -> Audit:

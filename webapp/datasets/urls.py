@@ -1,8 +1,9 @@
 from django.urls import path
 
-from webapp.datasets import views
+from webapp.datasets import thumbnails, views
 
 urlpatterns = [
     path("", views.datasets, name="datasets"),
     path("<int:dataset_id>/", views.dataset, name="dataset"),
+    path("<int:dataset_id>/images/<int:index>/", thumbnails.image, name="dataset-image"),
 ]
