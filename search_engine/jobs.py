@@ -66,7 +66,7 @@ def _run(job: Job, place: Workplace) -> Result:
         case PaceJob():
             from search_engine.training.loop import measure_pace
 
-            return measure_pace(job.training, place)
+            return measure_pace(job, place)
         case TrainJob():
             from search_engine.training.loop import train
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from search_engine.architecture.graph import GraphBuilder, Layer
 from search_engine.architecture.spec import Stage, round8
 
-Branch = Callable[[GraphBuilder, str, Layer, Stage, int], Layer]
+Branch = Callable[[GraphBuilder, str, Layer, Stage], Layer]
 
 
 @dataclass(frozen=True)
@@ -35,35 +35,35 @@ def _squeeze_excite(graph: GraphBuilder, name: str, x: Layer, stage: Stage, laye
     return graph.emit(f"{name}/se", "multiply", x, scale)
 
 
-def _conv(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer:
-    y = graph.conv_norm(f"{name}/conv", x, stage.width, stage.activation, stage.kernel, stride)
+def _conv(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
+    y = graph.conv_norm(f"{name}/conv", x, stage.width, stage.activation, stage.kernel, stage.stride)
     return _squeeze_excite(graph, name, y, stage, x)
 
 
-def _mbconv(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer:
+def _mbconv(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
     y = x
     if stage.expansion != 1:
         y = graph.conv_norm(f"{name}/expand", x, round8(x.shape.channels * stage.expansion), stage.activation)
-    y = graph.depthwise(f"{name}/depthwise", y, stage.activation, stage.kernel, stride)
+    y = graph.depthwise(f"{name}/depthwise", y, stage.activation, stage.kernel, stage.stride)
     y = _squeeze_excite(graph, name, y, stage, x)
     return graph.conv_norm(f"{name}/project", y, stage.width, None)
 
 
-def _separable(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer:
-    y = _mbconv(graph, name, x, stage.model_copy(update={"expansion": 1}), stride)
+def _separable(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
+    y = _mbconv(graph, name, x, stage.model_copy(update={"expansion": 1}))
     return graph.activation(y, stage.activation)
 
 
-def _xx(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer:
-    y = graph.conv_norm(f"{name}/conv1", x, stage.width, stage.activation, stage.kernel, stride)
+def _xx(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
+    y = graph.conv_norm(f"{name}/conv1", x, stage.width, stage.activation, stage.kernel, stage.stride)
     y = graph.conv_norm(f"{name}/conv2", y, stage.width, None, stage.kernel)
     return _squeeze_excite(graph, name, y, stage, x)
 
 
-def _bottleneck(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer:
+def _bottleneck(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
     inner = max(1, round(stage.width * stage.expansion))
     y = graph.conv_norm(f"{name}/conv1", x, inner, stage.activation)
-    y = graph.conv_norm(f"{name}/conv2", y, inner, stage.activation, stage.kernel, stride)
+    y = graph.conv_norm(f"{name}/conv2", y, inner, stage.activation, stage.kernel, stage.stride)
     y = _squeeze_excite(graph, name, y, stage, x)
     return graph.conv_norm(f"{name}/conv3", y, stage.width, None)
 
@@ -77,22 +77,22 @@ BLOCKS = {
 }
 
 
-def _shortcut(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int) -> Layer | None:
+def _shortcut(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer | None:
     same_width = x.shape.channels == stage.width
-    if stage.skip in ("identity", "projection") and same_width and stride == 1:
+    if stage.skip in ("identity", "projection") and same_width and stage.stride == 1:
         return x
     if stage.skip == "projection":
-        return graph.conv_norm(f"{name}/shortcut", x, stage.width, None, stride=stride)
+        return graph.conv_norm(f"{name}/shortcut", x, stage.width, None, stride=stage.stride)
     if stage.skip == "pooling" and same_width:
-        return graph.pool(f"{name}/shortcut_pool", "avg_pool", x, stride)
+        return graph.pool(f"{name}/shortcut_pool", "avg_pool", x, stage.stride)
     return None
 
 
-def emit_layer(graph: GraphBuilder, name: str, x: Layer, stage: Stage, stride: int, depth: float) -> Layer:
+def emit_layer(graph: GraphBuilder, name: str, x: Layer, stage: Stage, depth: float) -> Layer:
     """One layer of a stage. `depth`, from 0 to 1, scales a recipe's stochastic depth."""
     block = BLOCKS[stage.block]
-    y = block.branch(graph, name, x, stage, stride)
-    if shortcut := _shortcut(graph, name, x, stage, stride):
+    y = block.branch(graph, name, x, stage)
+    if shortcut := _shortcut(graph, name, x, stage):
         y = graph.emit(f"{name}/drop", "drop_path", y, rate=depth)
         y = graph.emit(f"{name}/add", "add", y, shortcut)
     return graph.activation(y, stage.activation) if block.activates_after_skip else y

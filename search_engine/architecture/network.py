@@ -24,8 +24,7 @@ def _backbone(graph: GraphBuilder, architecture: Architecture) -> Layer:
     total, done = sum(stage.layers for stage in architecture.stages), 0
     for number, stage in enumerate(architecture.stages, 1):
         for index in range(stage.layers):
-            stride = stage.stride if index == 0 else 1
-            x = emit_layer(graph, f"stage{number}/layer{index + 1}", x, stage, stride, done / total)
+            x = emit_layer(graph, f"stage{number}/layer{index + 1}", x, stage.layer(index), done / total)
             done += 1
     return x
 
@@ -43,6 +42,8 @@ def build_graph(architecture: Architecture) -> Graph:
     if head.dropout:
         x = graph.emit("head/dropout", "dropout", x, rate=head.dropout)
     x = graph.emit("logits", "linear", x, shape=Shape(architecture.classes), bias=True)
+    if architecture.normalization == "symmetric":
+        return Graph(tuple(graph.layers), (x.name,), (127.5,) * channels, (127.5,) * channels)
     return Graph(tuple(graph.layers), (x.name,), _MEAN[channels], _STD[channels])
 
 

@@ -37,7 +37,10 @@ class Stem(Spec):
 
 
 class Stage(Spec):
-    """One layer design, repeated. Only the first layer has the stride and changes the width."""
+    """One layer design, repeated. Only the first layer has the stride and changes the width.
+
+    `later_expansions` are those of the second layer and on, where they differ; the last one goes for the rest.
+    """
 
     block: BlockName = "mbconv"
     width: Width
@@ -45,10 +48,17 @@ class Stage(Spec):
     stride: Stride = 1
     kernel: Kernel = 3
     expansion: Expansion = 1
+    later_expansions: tuple[Expansion, ...] = Field(default=(), max_length=31)
     se_ratio: SeRatio = 0
     se_style: Literal["mnasnet", "mobilenet-v3"] = "mnasnet"
     skip: Skip = "identity"
     activation: Activation = "relu"
+
+    def layer(self, index: int) -> "Stage":
+        """The design of one of its layers, counted from zero."""
+        if index == 0:
+            return self
+        return self.model_copy(update={"stride": 1, "expansion": (self.expansion, *self.later_expansions[:index])[-1]})
 
 
 class Head(Spec):
@@ -64,6 +74,7 @@ class Architecture(Spec):
     format: Literal[1] = 1
     resolution: tuple[Side, Side] = (224, 224)
     channels: Literal[1, 3] = 3
+    normalization: Literal["imagenet", "symmetric"] = "imagenet"
     classes: int = Field(default=1000, ge=2, le=100_000)
     stem: Stem = Stem()
     stages: tuple[Stage, ...] = Field(min_length=1, max_length=MAX_STAGES)

@@ -1,5 +1,8 @@
 """The layer graph as a torch module."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
@@ -55,6 +58,13 @@ class _Linear(nn.Linear):
         return super().forward(input.flatten(1))
 
 
+def _conv_with_fixed_norm(conv: nn.Conv2d, norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
+    assert norm.running_mean is not None and norm.running_var is not None
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    kernel, bias = conv.weight * scale.view(-1, 1, 1, 1), norm.bias - norm.running_mean * scale
+    return nn.functional.conv2d(x, kernel, bias, conv.stride, conv.padding, groups=conv.groups)
+
+
 def _module(layer: Layer, graph: Graph, drop_path: float) -> nn.Module:
     channels, padding = layer.shape.channels, layer.kernel // 2
     match layer.op:
@@ -95,16 +105,24 @@ class GraphModule(nn.Module):
         super().__init__()
         self.graph = graph
         last_reader = {name: layer.name for layer in graph.layers for name in layer.inputs}
-        self._steps = []
+        self._steps: dict[str, tuple[Layer, Callable[..., Tensor], set[str]]] = {}
         for layer in graph.layers[1:]:
             module = _module(layer, graph, drop_path)
             self.add_module(layer.name, module)
             spent = {name for name in layer.inputs if last_reader[name] == layer.name} - set(graph.outputs)
-            self._steps.append((layer, module, spent))
+            self._steps[layer.name] = layer, module, spent
+
+    def fix_norm(self, name: str) -> None:
+        """Keep a norm's statistics as they are. It then folds into its convolution, and costs a training nothing."""
+        norm_layer, norm, norm_spent = self._steps[name]
+        conv_layer, conv, conv_spent = self._steps[norm_layer.inputs[0]]
+        assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+        self._steps[conv_layer.name] = conv_layer, partial(_conv_with_fixed_norm, conv, norm), conv_spent
+        self._steps[name] = norm_layer, nn.Identity(), norm_spent
 
     def forward(self, image: Tensor) -> Tensor:
         values = {self.graph.input.name: image}
-        for layer, module, spent in self._steps:
+        for layer, module, spent in self._steps.values():
             values[layer.name] = module(*(values[name] for name in layer.inputs))
             for name in spent:
                 del values[name]

@@ -6,10 +6,10 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from search_engine.latency.spec import Target
 from search_engine.schema import Name, Spec
-from search_engine.spaces.builtin import AUTO, Space, check_space_name
+from search_engine.spaces.builtin import AUTO, Space, check_space_name, parse_space
 from search_engine.strategies import STRATEGIES
 from search_engine.strategies.reward import Reward
-from search_engine.training.recipes import Recipe
+from search_engine.training.recipes import RecipeChanges
 
 DEFAULT_MINUTES = 5.0
 LEAST_MINUTES, MOST_MINUTES = 0.25, 60 * 24 * 90
@@ -37,13 +37,13 @@ class SearchConfig(Spec):
     trial_epochs: float | None = Field(default=None, gt=0, le=1000)
     final_epochs: float | None = Field(default=None, gt=0, le=10_000)
     finalists: int = Field(default=4, ge=1, le=32)
-    recipe: Recipe | None = None
+    recipe: RecipeChanges = {}
 
     @field_validator("space", mode="before")
     @classmethod
     def _name_or_space(cls, space: Any) -> str | Space:
         # Chosen here, so that an error speaks of the form that was meant and not of both.
-        return check_space_name(space) if isinstance(space, str) else Space.model_validate(space)
+        return check_space_name(space) if isinstance(space, str) else parse_space(space)
 
     @property
     def space_name(self) -> str:

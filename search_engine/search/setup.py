@@ -8,7 +8,7 @@ from search_engine.search.config import SearchConfig
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.spaces.builtin import builtin_space
-from search_engine.training.recipes import default_recipe
+from search_engine.training.recipes import make_recipe
 from search_engine.training.spec import Trained, TrainJob
 
 
@@ -16,9 +16,9 @@ class Setup:
     def __init__(self, config: SearchConfig, data: DatasetInfo) -> None:
         self.data = data
         self.space = builtin_space(config.space, data.resolution) if isinstance(config.space, str) else config.space
-        self.recipe = config.recipe or default_recipe(data)
+        self.recipe = make_recipe(config.recipe, data, pretrained=bool(self.space.presets))
         # Written out, so that later changes to the defaults leave a stored search alone.
-        self.config = config.replace(space=self.space, recipe=self.recipe)
+        self.config = config.replace(space=self.space, recipe=self.recipe.plain())
 
     def architecture(self, choices: Choices) -> Architecture:
         return self.space.architecture(choices, self.data.channels, len(self.data.classes))
@@ -35,6 +35,7 @@ class Setup:
             epochs=epochs,
             seed=self.config.seed + bool(candidate.trial),
             parent=candidate.trial.weights if candidate.trial else None,
+            pretrained=self.space.pretrained(candidate.choices),
         )
 
     def export(self, candidate: Candidate, trained: Trained) -> ExportJob:

@@ -51,6 +51,19 @@ class BaseSpace(Spec):
     def extremes(self) -> list[Choices]:
         """A few networks, among which are the fastest and the slowest on any likely hardware."""
 
+    def baselines(self) -> list[Baseline]:
+        """What one would use without a search, the likely best first. A search trains the first that fits."""
+        return [self.reference]
+
+    @property
+    def presets(self) -> tuple[str, ...]:
+        """Those whose pretrained weights its networks need."""
+        return ()
+
+    def pretrained(self, choices: Choices) -> str | None:
+        """The preset that this network is cut from, if any."""
+        return None
+
     @property
     def size(self) -> int:
         """How many lists of choices there are. Some build the same network."""

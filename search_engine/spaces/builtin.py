@@ -1,15 +1,16 @@
-"""The built-in spaces. Each has a MobileNetV2-style reference, and resolutions that suit the data."""
+"""The built-in spaces. Each has a MobileNetV2-style reference."""
 
 from collections.abc import Callable
 from math import sqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from search_engine.architecture.presets import PRESETS
 from search_engine.architecture.spec import Head, Stem, round8
 from search_engine.spaces.factorised import FactorisedSpace, StageSpace
+from search_engine.spaces.pretrained import PretrainedSpace
 
 Resolution = tuple[int, int]
-Space = FactorisedSpace
+Space = FactorisedSpace | PretrainedSpace
 
 
 def _stage(stride: int, expansion: float, widths: tuple[int, ...], layers: int, **more: tuple) -> StageSpace:
@@ -103,18 +104,25 @@ def _mnasnet(_data: Resolution) -> FactorisedSpace:
     )
 
 
+def _pretrained(data: Resolution) -> PretrainedSpace:
+    # Always square: the weights were learned so, and whole multiples of 16 leave no ragged edge in the last stages.
+    sides = (128, 48, 64, 80, 96, 112, 144, 160, 192, 224)
+    return PretrainedSpace(name="pretrained", resolutions=tuple((side, side) for side in sides))
+
+
 class BuiltIn(NamedTuple):
     build: Callable[[Resolution], Space]
     summary: str
 
 
 SPACES = {
+    "pretrained": BuiltIn(_pretrained, "networks cut from ImageNet models, for photos"),
     "tiny": BuiltIn(_tiny, "three stages at up to 32 px, for small images on a CPU"),
     "small": BuiltIn(_small, "five stages at up to 32 px, for harder small images"),
     "compact": BuiltIn(_compact, "four stages at 48 to 128 px, for photos from scratch on a CPU"),
     "mnasnet": BuiltIn(_mnasnet, "the paper's seven stages at 224 px; needs a GPU"),
 }
-AUTO = "auto"
+AUTO, FROM_SCRATCH = "auto", "compact"
 
 
 def check_space_name(name: str) -> str:
@@ -123,7 +131,14 @@ def check_space_name(name: str) -> str:
     return name
 
 
+def parse_space(content: Any) -> Space:
+    if isinstance(content, Space):
+        return content
+    pretrained = isinstance(content, dict) and content.get("kind") == "pretrained"
+    return (PretrainedSpace if pretrained else FactorisedSpace).model_validate(content)
+
+
 def builtin_space(name: str, data: Resolution) -> Space:
     if name == AUTO:
-        name = "tiny" if max(data) <= 48 else "compact"
+        name = "tiny" if max(data) <= 48 else "pretrained"
     return SPACES[name].build(data)

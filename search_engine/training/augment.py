@@ -4,6 +4,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from search_engine.architecture.graph import Shape
+from search_engine.training.auto_augment import auto_augment
 from search_engine.training.recipes import Recipe
 
 # Users' code resizes with whatever filter it has, so training shows the network each kind.
@@ -41,7 +43,40 @@ def augment(pixels: Tensor, resolution: tuple[int, int], recipe: Recipe) -> Tens
     if recipe.mirror:
         half = len(images) // 2  # the batch is shuffled, so its first half is a random one
         images = torch.cat([images[:half].flip(3), images[half:]])
-    return as_input(images)
+    images = as_input(images)
+    if recipe.auto_augment:
+        images = auto_augment(images, recipe.auto_augment)
+    return _erase(images, recipe.erase) if recipe.erase else images
+
+
+def _erase(images: Tensor, share: float) -> Tensor:
+    """Fill a random rectangle with noise, in this share of the images."""
+    count, _, height, width = images.shape
+
+    def span(side: int) -> Tensor:
+        centre, reach = torch.rand(2, count, 1, device=images.device)
+        return (torch.arange(side, device=images.device) / side - centre).abs() < 0.08 + 0.2 * reach
+
+    chosen = torch.rand(count, 1, 1, 1, device=images.device) < share
+    inside = span(height)[:, None, :, None] & span(width)[:, None, None, :] & chosen
+    return torch.where(inside, torch.rand_like(images) * 255, images)
+
+
+def mix_up(images: Tensor, targets: Tensor, alpha: float) -> tuple[Tensor, Tensor]:
+    """Blend each image and its target with its neighbour's."""
+    if not alpha:
+        return images, targets
+    share = float(torch.distributions.Beta(alpha, alpha).sample())
+    return images.lerp(images.roll(1, 0), share), targets.lerp(targets.roll(1, 0), share)
+
+
+def fitted(images: Tensor, shape: Shape) -> Tensor:
+    """For a network with another input: a teacher, or a pretrained one that is given grey images."""
+    if images.shape[2:] != shape[1:]:
+        images = functional.interpolate(images, shape[1:], mode="bilinear", antialias=True)
+    if images.shape[1] != shape.channels:
+        images = as_input(images.mean(1, keepdim=True).expand(-1, shape.channels, -1, -1))
+    return images
 
 
 def as_input(images: Tensor) -> Tensor:

@@ -9,10 +9,11 @@ import torch
 from safetensors.numpy import save_file
 
 from search_engine.agent.quiet import working
+from search_engine.backends.timm_weights import weights_file
 from search_engine.errors import JobError, Stopped
 from search_engine.machine import keep_freed_memory
 from search_engine.training.checkpoints import load_checkpoint, save_checkpoint
-from search_engine.training.spec import SCORING_SHARE, Accuracy, Pace, Trained, TrainJob
+from search_engine.training.spec import SCORING_SHARE, Accuracy, Pace, PaceJob, Trained, TrainJob
 from search_engine.training.trainer import Trainer
 from search_engine.workplace import Workplace
 
@@ -30,8 +31,10 @@ def prepare_process(threads: int) -> None:
     torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
 
 
-def measure_pace(job: TrainJob, place: Workplace) -> Pace:
-    trainer = Trainer(job, place.store, place.device)
+def measure_pace(job: PaceJob, place: Workplace) -> Pace:
+    for preset in job.presets:
+        weights_file(preset)
+    trainer = Trainer(job.training, place.store, place.device)
     times: list[float] = []
     for step in count():
         with working():
@@ -94,6 +97,7 @@ def train(job: TrainJob, place: Workplace) -> Trained:
     trainer = Trainer(job, place.store, place.device)
     run = _Run(trainer, place)
     run.finish()
+    trainer.settle()
     predictions, accuracy = {}, {}
     for split in ("val", "test"):
         indices = trainer.data.indices(split)
@@ -114,6 +118,7 @@ def train(job: TrainJob, place: Workplace) -> Trained:
         test=accuracy["test"],
         recipe=job.recipe,
         seed=job.seed,
+        pretrained=job.pretrained,
         epochs=job.epochs if complete else float(f"{run.step / trainer.epoch_steps:.3g}"),
         complete=complete,
         epoch_s=run.busy_s / run.step * trainer.epoch_steps,

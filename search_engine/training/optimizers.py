@@ -10,6 +10,7 @@ from torch.optim import SGD, AdamW, Optimizer
 from search_engine.training.recipes import Recipe
 
 _ADAM_SHARE_OF_MUON_RATE = 0.15
+_CLASSIFIER_RATE = 0.004
 _MUON_MOMENTUM = 0.85
 
 
@@ -49,6 +50,48 @@ class ConvMuon(Optimizer):
                 kernel.permute(0, 2, 3, 1).sub_(update.reshape(direction.shape))
 
 
+class TensorFlowRmsProp(Optimizer):
+    """RMSProp as MnasNet ran it. Unlike torch's, it has epsilon inside the root, starts its mean square at one, and
+    keeps the learning rate inside the momentum."""
+
+    def __init__(self, groups: list[dict[str, Any]], lr: float) -> None:
+        super().__init__(groups, {"lr": lr})
+
+    @torch.no_grad()
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                state = self.state[parameter]
+                if not state:
+                    state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))
+                gradient = parameter.grad.add(parameter, alpha=group["weight_decay"])
+                state["square"].lerp_(gradient.square(), 0.1)
+                state["momentum"].mul_(0.9).addcdiv_(gradient, (state["square"] + 1e-3).sqrt(), value=group["lr"])
+                parameter.sub_(state["momentum"])
+
+
+class WeightAverage(Optimizer):
+    """A moving average of the weights and the norms' statistics. As an optimiser, it is checkpointed with the others."""
+
+    def __init__(self, module: nn.Module, decay: float) -> None:
+        tensors = [t for t in module.state_dict().values() if t.is_floating_point()]
+        super().__init__(tensors, {"lr": 0.0, "decay": decay})
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        (group,) = self.param_groups
+        for tensor in group["params"]:
+            state = self.state[tensor]
+            if not state:
+                state.update(mean=tensor.clone(), step=torch.zeros(()))
+            steps = float(state["step"].add_(1))
+            # It forgets faster at first, so that a short training does not end on its starting weights.
+            state["mean"].lerp_(tensor, 1 - min(group["decay"], (1 + steps) / (10 + steps)))
+
+    def apply(self) -> None:
+        for tensor, state in self.state.items():
+            tensor.copy_(state["mean"])
+
+
 def _decay_groups(parameters: list[nn.Parameter], weight_decay: float) -> list[dict[str, Any]]:
     return [
         {"params": [p for p in parameters if p.ndim > 1], "weight_decay": weight_decay},
@@ -57,15 +100,26 @@ def _decay_groups(parameters: list[nn.Parameter], weight_decay: float) -> list[d
 
 
 def make_optimizers(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
+    return _descents(module, recipe) + ([WeightAverage(module, recipe.average)] if recipe.average else [])
+
+
+def _descents(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
     parameters = [p for p in module.parameters() if p.requires_grad]
     rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimizer == "sgd":
         return [SGD(_decay_groups(parameters, decay), rate, momentum=0.9, nesterov=True, foreach=True)]
+    if recipe.optimizer == "rmsprop":
+        return [TensorFlowRmsProp(_decay_groups(parameters, decay), rate)]
     convs = [m for m in module.modules() if isinstance(m, nn.Conv2d) and m.weight.requires_grad]
     kernels = [conv.weight for conv in convs if conv.bias is None and conv.weight.shape[1] > 1]
     if recipe.optimizer == "adamw":
         return [AdamW(_decay_groups(parameters, decay), rate, foreach=True)]
-    taken = set(kernels)
+    classifier = [p for m in module.modules() if isinstance(m, nn.Linear) for p in m.parameters()]
+    taken = {*kernels, *classifier}
     rest = _decay_groups([p for p in parameters if p not in taken], decay)
+    # The classifier is always new, so it does not take a fine-tuning's gentle rate.
+    rest.append(
+        {"params": classifier, "weight_decay": decay, "lr": max(_CLASSIFIER_RATE, rate * _ADAM_SHARE_OF_MUON_RATE)}
+    )
     adam = AdamW(rest, rate * _ADAM_SHARE_OF_MUON_RATE, foreach=True)
     return [adam, ConvMuon(kernels, rate)] if kernels else [adam]

@@ -15,8 +15,18 @@ from search_engine.training.recipes import Recipe
 SCORING_SHARE = 0.3
 
 
+class Teacher(Spec):
+    """A network trained on the same classes, and the store name of its weights."""
+
+    architecture: Architecture
+    weights: str
+
+
 class TrainJob(Spec):
-    """`parent` is the store name of the weights to start from."""
+    """`parent` is the store name of the weights to start from.
+
+    `pretrained` names the preset that the network was cut from. Without a parent, it starts from that one's weights.
+    """
 
     kind: Literal["train"] = "train"
     architecture: Architecture
@@ -25,17 +35,20 @@ class TrainJob(Spec):
     epochs: float = Field(gt=0)
     seed: int = 0
     parent: str | None = None
+    pretrained: str | None = None
+    teacher: Teacher | None = None
 
     @property
     def key(self) -> str:
         network = build_graph(self.architecture).key
-        return digest([network, self.data.key, self.recipe.plain(), self.epochs, self.seed, self.parent])
+        return digest([network, self.data.key, self.model_dump(mode="json", exclude={"architecture", "data"})])
 
 
 class PaceJob(Spec):
-    """Time a few steps of a training, so that a search can plan its budget."""
+    """Time a few steps of a training, so that a search can plan its budget. `presets` are fetched first."""
 
     kind: Literal["pace"] = "pace"
+    presets: tuple[str, ...] = ()
     training: TrainJob
 
 
@@ -72,6 +85,7 @@ class Trained(Spec):
     test: Accuracy
     recipe: Recipe
     seed: int
+    pretrained: str | None = None
     epochs: float
     complete: bool
     epoch_s: float

@@ -13,9 +13,10 @@ from search_engine.architecture.network import build_graph
 from search_engine.backends.torch_module import GraphModule
 from search_engine.datasets.dataset import Dataset
 from search_engine.store import Store
-from search_engine.training.augment import as_input, augment
+from search_engine.training.augment import as_input, augment, fitted, mix_up
 from search_engine.training.inherit import inherit
-from search_engine.training.optimizers import make_optimizers
+from search_engine.training.optimizers import WeightAverage, make_optimizers
+from search_engine.training.pretrained import keep_what_is_intact, starting_weights
 from search_engine.training.spec import TrainJob
 
 
@@ -35,6 +36,15 @@ class Trainer:
         self.module = GraphModule(build_graph(job.architecture), job.recipe.drop_path)
         if job.parent:
             self.module.load_weights(inherit(self.module.weights(), load_file(store.path(job.parent))))
+        elif job.pretrained:
+            self.module.load_weights(inherit(self.module.weights(), starting_weights(job.pretrained, job.architecture)))
+        if job.pretrained and job.recipe.keep_pretrained:
+            keep_what_is_intact(self.module, job.pretrained)
+        self._teacher = None
+        if job.teacher:
+            self._teacher = GraphModule(build_graph(job.teacher.architecture)).eval().requires_grad_(False)
+            self._teacher.load_weights(load_file(store.path(job.teacher.weights)))
+            self._teacher.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.optimizers = make_optimizers(self.module, job.recipe)
         self._rates = [group["lr"] for optimizer in self.optimizers for group in optimizer.param_groups]
@@ -50,15 +60,30 @@ class Trainer:
         pixels = torch.from_numpy(self.data.pixels[batch]).to(self.device)
         labels = torch.from_numpy(self.data.labels[batch]).to(self.device)
         images = augment(pixels, job.architecture.resolution, job.recipe)
+        images, targets = mix_up(images, functional.one_hot(labels, job.architecture.classes).float(), job.recipe.mixup)
         for group, rate in zip((g for o in self.optimizers for g in o.param_groups), self._rates, strict=True):
             group["lr"] = rate * rate_factor
         with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
-            loss = functional.cross_entropy(self.module(images), labels, label_smoothing=job.recipe.label_smoothing)
+            loss = self._loss(images, targets)
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
         return loss.detach()
+
+    def _loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        recipe, logits = self.job.recipe, self.module(fitted(images, self.module.graph.input.shape))
+        loss = functional.cross_entropy(logits, targets, label_smoothing=recipe.label_smoothing)
+        if self._teacher is None:
+            return loss
+        taught = self._teacher(fitted(images, self._teacher.graph.input.shape)).softmax(1)
+        return loss.lerp(functional.cross_entropy(logits, taught), recipe.distillation)
+
+    def settle(self) -> None:
+        """Take on the weights to keep, once the last step is done."""
+        for optimizer in self.optimizers:
+            if isinstance(optimizer, WeightAverage):
+                optimizer.apply()
 
     @torch.no_grad()
     def logits(self, indices: np.ndarray) -> np.ndarray:
