@@ -38,7 +38,7 @@ PROCESS_DIED = Failed(reason=f"Its process died {MAX_ATTEMPTS} times, perhaps fo
 def model_to_time(job: MeasureJob) -> bytes:
     from search_engine.export.files import model_file
 
-    return model_file(job.architecture)
+    return model_file(job.architecture, target=job.target)
 
 
 def run_job(job: Job, place: Workplace) -> Result:

@@ -1,6 +1,5 @@
 """A search's output folder: its results, and under `work/` what an interrupted search needs to go on."""
 
-import shutil
 import zipfile
 from pathlib import Path
 
@@ -18,7 +17,7 @@ from search_engine.search.records import Candidate, SearchState
 from search_engine.store import FolderStore, replacing
 
 _SAVED = "search.json"
-_OUTPUTS = ("trials.csv", "report.html", "best")
+_OUTPUTS = ("trials.csv", "report.html", "best", "finalists")
 
 
 class Saved(BaseModel):
@@ -31,6 +30,7 @@ class Saved(BaseModel):
     state: SearchState
     candidates: list[Candidate]
     elapsed_s: float
+    unpacked: dict[str, str] = {}
 
 
 class OutputFolder:
@@ -58,15 +58,26 @@ class OutputFolder:
             write_trials(output, view)
         with replacing(self.path / "report.html") as path:
             path.write_text(report_html(title, view), "utf-8")
-        for candidate in search.candidates:
-            if candidate.exported:
-                name = "best" if candidate.number == search.state.recommended else f"finalists/{candidate.trial_number}"
-                self._unpack(candidate.exported.bundle, self.path / name)
         return view
 
-    def _unpack(self, bundle: str, target: Path) -> None:
-        if not target.exists():  # the user may have changed it since
-            with zipfile.ZipFile(self.store.path(bundle)) as archive:
-                archive.extractall(unpacked := self.store.scratch() / "bundle")
-            target.parent.mkdir(exist_ok=True)
-            shutil.move(unpacked, target)
+    def write_models(self, saved: Saved) -> None:
+        """`best/` holds the baseline from when that is ready, and in the end the recommended model."""
+        state, wanted = saved.state, {}
+        for candidate in saved.candidates:
+            if file := candidate.exported:
+                early = candidate.label and state.phase == "explore" and file.faithful
+                if early or candidate.number == state.recommended:
+                    wanted["best"] = file.bundle
+                elif state.phase == "done" and candidate.number in state.finalists:
+                    wanted[f"finalists/trial-{candidate.trial_number}"] = file.bundle
+        for name, bundle in wanted.items():
+            # What is there already is left alone: the user may have added to it.
+            if saved.unpacked.get(name) != bundle or not (self.path / name).exists():
+                self.unpack(bundle, name)
+                saved.unpacked[name] = bundle
+
+    def unpack(self, bundle: str, name: str) -> None:
+        with zipfile.ZipFile(self.store.path(bundle)) as archive:
+            for member in archive.namelist():
+                with replacing(self.path / name / member) as path:
+                    path.write_bytes(archive.read(member))

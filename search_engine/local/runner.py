@@ -43,9 +43,13 @@ class _Run:
     def now_s(self) -> float:
         return time.monotonic() - self.zero
 
+    def deadline(self, task: Task) -> float:
+        return self.zero + (task.deadline_s or math.inf)
+
     def save(self) -> None:
         self.saved.state, self.saved.elapsed_s = self.search.snapshot(), self.now_s
         self.saved.candidates = list(self.search.candidates)
+        self.folder.write_models(self.saved)
         self.folder.save(self.saved)
 
     def turn(self) -> None:
@@ -55,17 +59,17 @@ class _Run:
         for task in [task for task in self.waiting if task.job.kind in TRAINER_KINDS]:
             if self.pool.has_room:
                 self.waiting.remove(task)
-                deadline = self.zero + (task.deadline_s or math.inf)
-                self.running[self.pool.submit(task.job, store, f"jobs/{task.id}", deadline)] = task
+                self.running[self.pool.submit(task.job, store, f"jobs/{task.id}", self.deadline(task))] = task
         # Short jobs run here, while the trainers go on.
         short = next((task for task in self.waiting if task.job.kind not in TRAINER_KINDS), None)
         if short:
             self.waiting.remove(short)
-            search.tell(short.id, run_job(short.job, Workplace(store, f"jobs/{short.id}")), self.now_s)
+            place = Workplace(store, f"jobs/{short.id}", deadline=self.deadline(short))
+            search.tell(short.id, run_job(short.job, place), self.now_s)
         ended = wait(self.running, 0 if short else 1, FIRST_COMPLETED).done
         for future in ended:
             self.collect(future)
-        if ended or self.now_s - self.saved.elapsed_s > _SAVE_CLOCK_EVERY_S:
+        if ended or (short and short.step == "export") or self.now_s - self.saved.elapsed_s > _SAVE_CLOCK_EVERY_S:
             self.save()
 
     def collect(self, future: Future[Result]) -> None:

@@ -13,11 +13,10 @@ from search_engine.training.spec import Trained
 
 Status = Literal["timing", "timed", "training", "trained", "finalist", "failed"]
 ACTIVITIES: dict[Phase, str] = {
-    "survey": "Timing the reference network",
+    "survey": "Timing the baselines",
     "explore": "Training candidates",
     "confirm": "Timing the finalists again",
     "final": "Training the finalists at length",
-    "export": "Exporting the recommended model",
     "done": "Done",
     "failed": "Failed",
 }

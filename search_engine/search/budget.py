@@ -16,7 +16,8 @@ EXPLORE_SHARE = 0.55
 TRIAL_EPOCHS, MOST_TRIAL_EPOCHS = 3.0, 8.0
 FINAL_EPOCHS, MOST_FINAL_EPOCHS = 15.0, 150.0
 # Finalists are planned to end this early, so that an ordinary hiccup cuts none of them short.
-_PLANNED_SHARE = 0.9
+_PLANNED_SHARE = 0.92
+_REPORT_S, _REPAIR_S = 2, 15
 # On a CPU, a value that a convolution writes costs training about as much as this many multiplications.
 _MACS_PER_ACTIVATION = 50
 
@@ -53,8 +54,13 @@ class Budget:
         return SCORING_SHARE * (self.data.images / self.data.size("train") - 1)
 
     def train_until_s(self, epoch_s: float) -> float:
-        """When training must end, to leave time for the export and the report."""
-        return self.total_s - 4 - epoch_s * self.scoring_epochs
+        """When training must end, to leave time for the last two exports and the report."""
+        repair_s = min(_REPAIR_S, self.total_s / 15) if self.config.measure_on.precision == "int8" else 0
+        return self.total_s - _REPORT_S - 2 * (1 + repair_s + epoch_s * self.scoring_epochs)
+
+    def export_until_s(self, now_s: float) -> float:
+        """An int8 export stops repairing its file at this time."""
+        return min(now_s + max(3 * _REPAIR_S, self.total_s / 40), self.total_s - 2 * _REPORT_S)
 
     def trial_epochs(self, epoch_s: float, now_s: float) -> float:
         if self.config.trial_epochs or self.total_s == inf:

@@ -13,7 +13,7 @@ from search_engine.spaces.base import Choices
 from search_engine.strategies.reward import Cost
 from search_engine.training.spec import Trained
 
-Phase = Literal["survey", "explore", "confirm", "final", "export", "done", "failed"]
+Phase = Literal["survey", "explore", "confirm", "final", "done", "failed"]
 Step = Literal["measure", "pace", "trial", "final", "export"]
 
 

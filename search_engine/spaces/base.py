@@ -49,7 +49,7 @@ class BaseSpace(Spec):
 
     @abstractmethod
     def extremes(self) -> list[Choices]:
-        """A few networks, among which are the fastest and the slowest on any likely hardware."""
+        """A few networks. They and the baselines hold the fastest and the slowest on any likely hardware."""
 
     def baselines(self) -> list[Baseline]:
         """What one would use without a search, the likely best first. A search trains the first that fits."""

@@ -88,7 +88,7 @@ def test_it_says_so_when_no_finalist_fits_once_measured_again():
 
     search, _, _ = run(slower_the_second_time, trials=5, reward={"target": 2})
     assert (search.state.phase, search.state.recommended) == ("done", None)
-    assert "No finalist is within 2 ms" in search.state.message
+    assert "No finalist can be recommended within 2 ms" in search.state.message
 
 
 def test_an_unreachable_target_is_told_before_any_training():

@@ -22,7 +22,7 @@ def test_the_papers_space_is_built_around_mobilenet_v2():
 @pytest.mark.parametrize("name", SPACES)
 def test_the_extremes_bound_random_networks(name):
     space = builtin_space(name, (40, 60))
-    ends = [macs(space, choices) for choices in space.extremes()]
+    ends = [macs(space, choices) for choices in [*space.extremes(), *dict(space.baselines()).values()]]
     draws = np.random.default_rng(0).integers(
         [len(d.options) for d in space.decisions], size=(30, len(space.decisions))
     )

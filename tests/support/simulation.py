@@ -34,7 +34,16 @@ def simulate(job):
     if job.kind == "measure":
         return Measured(samples_ms=[macs / 1e6], runtime_version="1")
     if job.kind == "export":
-        return Exported(val=job.trained.val, test=job.trained.test, agreement=1, size_bytes=1, bundle="bundle")
+        measured = Measured(samples_ms=[macs / 1e6], runtime_version="1")
+        file = {
+            "agreement": 1,
+            "size_bytes": 1,
+            "bundle": "bundle",
+            "measured": measured,
+            "faithful": True,
+            "repairs": (),
+        }
+        return Exported(val=job.trained.val, test=job.trained.test, **file)
     luck = np.random.default_rng(int(graph.key, 16)).integers(-15, 15, 2)
     val, test = (
         Accuracy(correct=500 + int(20 * math.log(macs) + 9 * math.log(job.epochs) + n), total=1000) for n in luck

@@ -1,0 +1,93 @@
+"""A search's last phases: choose the finalists, time them again, train them at length, and recommend one."""
+
+from collections.abc import Sequence
+
+from search_engine.search.budget import Budget
+from search_engine.search.context import CEILING, MUCH_CHEAPER, Context
+from search_engine.search.pareto import pareto_front
+from search_engine.search.records import Candidate
+
+
+def _trial_accuracy(candidate: Candidate) -> float:
+    return candidate.trial.val.value if candidate.trial else 0.0
+
+
+def choose_finalists(search: Context, trials: Sequence[Candidate]) -> list[Candidate]:
+    """The best trial within the target, the baseline, and then by turns a much cheaper one and a runner-up."""
+    cost, count = search.cost, search.config.finalists
+    fitting = sorted(filter(search.fits, trials), key=lambda trial: (-_trial_accuracy(trial), cost(trial)))
+    if not fitting:
+        return [min(trials, key=cost)]
+    baselines = [trial for trial in trials if trial.label and search.fits(trial, CEILING)]
+    chosen = {trial.number: trial for trial in [fitting[0], *baselines][:count]}
+    front = pareto_front(fitting, cost, _trial_accuracy)
+    for turn in range(count - len(chosen)):
+        if not (rest := [trial for trial in fitting if trial.number not in chosen]):
+            break
+        costs = sorted(map(cost, filter(search.fits, chosen.values())))
+        # At first from the dearest, since the best short training may itself be a cheap network's.
+        limit = MUCH_CHEAPER * (costs[-1] if turn == 0 else costs[0])
+        below = [trial for trial in front if cost(trial) < costs[0]]
+        cheaper = [trial for trial in below if cost(trial) <= limit][-1:] or below[:1]
+        finalist = cheaper[0] if cheaper and turn % 2 == 0 else rest[0]
+        chosen[finalist.number] = finalist
+    return list(chosen.values())
+
+
+def confirm(search: Context, budget: Budget, now_s: float) -> None:
+    state = search.state
+    if state.open_tasks:
+        return None
+    if not (trials := [c for c in search.candidates if c.trial and not c.error]):
+        return search.end(f"Every training has failed. {next((c.error for c in search.candidates if c.error), '')}")
+    search.settle_target()
+    finalists = choose_finalists(search, trials)
+    # A new measurement may move one of them out, and another in.
+    if doubtful := [c for c in finalists if not c.confirmed]:
+        for candidate in doubtful:
+            search.measure(candidate, thorough=True)
+        return None
+    finalists.sort(key=search.epoch_s, reverse=True)
+    epochs, deadlines_s = budget.final_plan([search.epoch_s(c) for c in finalists], now_s)
+    state.finalists, state.phase = [c.number for c in finalists], "final"
+    # Restarting from a cooled-down network sets it back at first, so only a longer training is worth it.
+    if search.config.final_epochs or epochs > (state.trial_epochs or 0):
+        state.final_epochs = epochs
+        for candidate, deadline_s in zip(finalists, deadlines_s, strict=True):
+            search.candidates.start("final", candidate, search.setup.training(candidate, epochs), deadline_s)
+    return None
+
+
+def start_export(search: Context, candidate: Candidate, deadline_s: float) -> None:
+    """Export its longest training, unless that is done or under way."""
+    busy = any(task.candidate == candidate.number for task in search.candidates.open("final", "export"))
+    if candidate.trained and not (busy or candidate.exported or candidate.error):
+        search.candidates.start("export", candidate, search.setup.export(candidate, candidate.trained), deadline_s)
+
+
+def _objection(search: Context, finalist: Candidate) -> str:
+    """Why it cannot be recommended, if it cannot."""
+    file, show = finalist.exported, search.reward.show
+    if not search.fits(finalist):
+        return f"{finalist.name} takes {show(search.cost(finalist))}"
+    if not file:
+        return f"{finalist.name} failed: {finalist.error}"
+    if not file.faithful:
+        return f"{finalist.name} loses over a point of accuracy in {search.config.measure_on.precision}"
+    return ""
+
+
+def final(search: Context, budget: Budget, now_s: float) -> None:
+    state = search.state
+    finalists = [search.candidates[number] for number in state.finalists]
+    for finalist in finalists:
+        start_export(search, finalist, budget.export_until_s(now_s))
+    if state.open_tasks:
+        return
+    if sound := [finalist for finalist in finalists if not _objection(search, finalist)]:
+        best = max(sound, key=lambda c: (c.exported.val.value if c.exported else 0, -search.cost(c)))
+        state.recommended = best.number
+    else:
+        objections = "; ".join(_objection(search, finalist) for finalist in finalists)
+        state.message = f"No finalist can be recommended within {search.reward.show(state.target or 0)}: {objections}."
+    search.end()

@@ -1,0 +1,59 @@
+"""A search's first phase: time the baselines and the space's extremes, and learn the pace of training."""
+
+from search_engine.search.budget import Budget
+from search_engine.search.context import MUCH_CHEAPER, Context
+from search_engine.search.records import Candidate
+from search_engine.spaces.base import Choices
+from search_engine.training.spec import PaceJob
+
+
+def _candidate(search: Context, choices: Choices) -> Candidate:
+    """Timed if it is new. Only the reference, whose cost may become the target, is timed thoroughly."""
+    architecture = search.setup.architecture(choices)
+    if not (candidate := search.candidates.find(architecture)):
+        candidate = search.candidates.add(choices, architecture, wanted=False)
+        search.measure(candidate, thorough=candidate.number == 1)
+    return candidate
+
+
+def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
+    """The baseline, and what else is worth training before the strategy knows anything."""
+    space = search.setup.space
+    ranked = [(label, c) for label, choices in space.baselines() if not (c := _candidate(search, choices)).error]
+    fitting = [(label, c) for label, c in ranked if search.fits(c)]
+    label, baseline = fitting[0] if fitting else min(ranked, key=lambda pair: search.cost(pair[1]))
+    cheaper = [c for _, c in fitting if search.cost(c) <= MUCH_CHEAPER * search.cost(baseline)]
+    # With no baseline that fits, the cheapest network makes sure that something within the target is trained.
+    for candidate in cheaper[:1] if fitting else [cheapest]:
+        search.candidates.update(candidate, wanted=True)
+    return search.candidates.update(baseline, wanted=True, label=label)
+
+
+def survey(search: Context, budget: Budget, now_s: float) -> None:
+    state, space = search.state, search.setup.space
+    if not state.tasks_made:
+        for choices in [space.reference.choices, *space.extremes(), *(entry.choices for entry in space.baselines())]:
+            _candidate(search, choices)
+    if state.open_tasks:
+        return None
+    if search.reference.error:
+        return search.end(f"The reference network failed: {search.reference.error}")
+    if not (baseline := next((c for c in search.candidates if c.label), None)):
+        surveyed = sorted((c for c in search.candidates if not c.error), key=search.cost)
+        state.reachable, target = (search.cost(surveyed[0]), search.cost(surveyed[-1])), search.settle_target()
+        if not search.fits(surveyed[0]):
+            low, high, asked = map(search.reward.show, (*state.reachable, target))
+            return search.end(
+                f"The target of {asked} is out of reach: the networks in this space take from {low} to {high}. "
+                "Raise the target, or choose a smaller space."
+            )
+        baseline = _choose_first_trials(search, surveyed[0])
+        job = PaceJob(training=search.setup.training(baseline, epochs=1), presets=space.presets)
+        return search.candidates.start("pace", baseline, job)
+    if baseline.error:
+        return search.end(f"Training cannot begin. {baseline.error}")
+    # Trials will cost about as much as the target allows, which may be far from the baseline.
+    usual = min(search.settle_target(), max(state.reachable or ())) / search.cost(baseline)
+    state.trial_epochs = budget.trial_epochs(search.epoch_s(baseline) * min(max(usual, 0.25), 4), now_s)
+    state.phase = "explore"
+    return None
