@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from search_engine.store import Store
 
@@ -11,7 +12,7 @@ from search_engine.store import Store
 class Workplace:
     """`folder` is the job's own in the store. `deadline` is on `time.monotonic`'s clock.
 
-    `report` takes the share done and the losses so far, and answers whether to go on.
+    `report` takes the share done and the losses so far, and answers whether to go on. `show` takes a training's curves.
     """
 
     store: Store
@@ -20,6 +21,7 @@ class Workplace:
     deadline: float = math.inf
     report: Callable[[float, Sequence[float]], bool] = lambda done, losses: True
     attempt: int = 1
+    show: Callable[[dict[str, Any]], None] = lambda curves: None
 
     def output(self, name: str) -> str:
         """Each attempt has its own files, so one that was given up for dead cannot replace the accepted one's."""

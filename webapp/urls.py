@@ -4,7 +4,8 @@ from rest_framework.routers import DefaultRouter
 
 from webapp.datasets.api import DatasetViewSet
 from webapp.health import healthz
-from webapp.searches.api import ModelViewSet, SearchViewSet
+from webapp.searches.api import SearchViewSet
+from webapp.searches.model_api import ModelViewSet
 
 router = DefaultRouter()
 router.include_format_suffixes = False

@@ -10,10 +10,11 @@ import numpy as np
 from search_engine.reports.view import Row, Score, SearchView, format_epochs
 from search_engine.search.pareto import pareto_front
 from search_engine.strategies.reward import Cost, format_cost
+from search_engine.training.spec import Curves
 
 Figure = dict[str, Any]
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
-BLUE, SKY, ORANGE, GREEN, RED, GREY = "#0072b2", "#56b4e9", "#e69f00", "#009e73", "#d55e00", "#8a94a3"
+BLUE, ORANGE, GREEN, RED, GREY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#8a94a3"
 COST_TITLES: dict[Cost, str] = {"latency_ms": "Measured latency (ms)", "macs": "MACs", "params": "Parameters"}
 # Past this many points, SVG is slow and WebGL takes over.
 _MOST_SVG_POINTS = 1500
@@ -204,20 +205,38 @@ def samples_figure(samples_ms: Sequence[float]) -> Figure:
     return {"data": [bars], "layout": _layout("Latency of one run (ms)", "Runs", shapes=shapes)}
 
 
-def loss_figure(curves: Sequence[tuple[str, float, Sequence[float]]]) -> Figure:
-    """Trainings that follow one another, each as its name, epochs and losses."""
-    traces, start = [], 0.0
-    for (name, epochs, losses), color in zip(curves, (BLUE, ORANGE, GREEN, SKY), strict=False):
-        steps = np.linspace(start, start + epochs, len(losses) + 1)[1:].round(3).tolist()
-        traces.append(
-            {
-                "type": "scatter",
-                "mode": "lines",
-                "name": escape(name),
-                "x": steps,
-                "y": list(losses),
-                "line": {"color": color},
-            }
-        )
-        start += epochs
-    return {"data": traces, "layout": _layout("Epoch", "Training loss", showlegend=len(traces) > 1)}
+def curves_figure(trainings: Sequence[Curves]) -> Figure:
+    """Trainings that follow one another, as one curve of loss and one of validation accuracy."""
+    points: dict[str, list[tuple[float, float]]] = {"loss": [], "val_accuracy": []}
+    for curves in trainings:
+        start = max((epoch for epoch, _ in points["loss"]), default=0)
+        for name, series in points.items():
+            series.extend((round(start + epoch, 3), value) for epoch, value in getattr(curves, name))
+
+    def line(name: str, series: list[tuple[float, float]], scale: float, **style: Any) -> dict[str, Any]:
+        return {
+            "type": "scatter",
+            "name": name,
+            "x": [x for x, _ in series],
+            "y": [scale * y for _, y in series],
+            **style,
+        }
+
+    traces = [
+        line("Training loss", points["loss"], 1, mode="lines", line={"color": BLUE}),
+        line(
+            "Validation accuracy", points["val_accuracy"], 100, mode="lines+markers", line={"color": ORANGE}, yaxis="y2"
+        ),
+    ]
+    right = {
+        "title": {"text": "Validation accuracy (%)"},
+        "overlaying": "y",
+        "side": "right",
+        "showgrid": False,
+        "automargin": True,
+        "tickmode": "auto",
+    }
+    return {
+        "data": [trace for trace in traces if trace["x"]],
+        "layout": _layout("Epoch", "Training loss", showlegend=True, yaxis2=right),
+    }

@@ -67,7 +67,10 @@ class Task(Spec):
 
 
 class SearchState(BaseModel):
-    """`target` is the user's or the reference network's. `finalists` and `recommended` are candidates' numbers."""
+    """`target` is the user's or the reference network's. `finalists` and `recommended` are candidates' numbers.
+
+    `latency_error` is the 90th percentile of the latency predictor's relative error on networks that it had not seen.
+    """
 
     format: Literal[1] = 1
     phase: Phase = "survey"
@@ -79,7 +82,10 @@ class SearchState(BaseModel):
     seconds_per_work: float | None = None
     trial_epochs: float | None = None
     final_epochs: float | None = None
+    latency_error: float | None = None
     exhausted: bool = False
     finalists: list[int] = []
     recommended: int | None = None
     message: str = ""
+    # A built-in space to offer, when this one could not be trained.
+    other_space: str = ""

@@ -9,7 +9,7 @@ from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.spaces.builtin import builtin_space
 from search_engine.training.recipes import make_recipe
-from search_engine.training.spec import Trained, TrainJob
+from search_engine.training.spec import FurtherTraining, Teacher, Trained, TrainJob
 
 
 class Setup:
@@ -36,6 +36,16 @@ class Setup:
             seed=self.config.seed + bool(candidate.trial),
             parent=candidate.trial.weights if candidate.trial else None,
             pretrained=self.space.pretrained(candidate.choices),
+        )
+
+    def further_training(self, candidate: Candidate, asked: FurtherTraining, teacher: Teacher | None) -> TrainJob:
+        job = self.training(candidate, asked.epochs)
+        return job.replace(
+            recipe=make_recipe(asked.recipe, self.data, bool(job.pretrained)) if asked.recipe else self.recipe,
+            seed=asked.seed,
+            parent=candidate.trained.weights if candidate.trained and not asked.afresh else None,
+            teacher=teacher,
+            checks=asked.checks,
         )
 
     def export(self, candidate: Candidate, trained: Trained) -> ExportJob:

@@ -4,6 +4,7 @@ from search_engine.search.budget import Budget
 from search_engine.search.context import MUCH_CHEAPER, Context
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
+from search_engine.spaces.builtin import FROM_SCRATCH
 from search_engine.training.spec import PaceJob
 
 
@@ -51,7 +52,9 @@ def survey(search: Context, budget: Budget, now_s: float) -> None:
         job = PaceJob(training=search.setup.training(baseline, epochs=1), presets=space.presets)
         return search.candidates.start("pace", baseline, job)
     if baseline.error:
-        return search.end(f"Training cannot begin. {baseline.error}")
+        state.other_space = FROM_SCRATCH if space.presets else ""
+        offer = f" The space {FROM_SCRATCH} trains from scratch, and needs no weights." if space.presets else ""
+        return search.end(f"Training cannot begin. {baseline.error}{offer}")
     # Trials will cost about as much as the target allows, which may be far from the baseline.
     usual = min(search.settle_target(), max(state.reachable or ())) / search.cost(baseline)
     state.trial_epochs = budget.trial_epochs(search.epoch_s(baseline) * min(max(usual, 0.25), 4), now_s)

@@ -13,14 +13,13 @@ from search_engine.backends.timm_weights import weights_file
 from search_engine.errors import JobError, Stopped
 from search_engine.machine import keep_freed_memory
 from search_engine.training.checkpoints import load_checkpoint, save_checkpoint
-from search_engine.training.spec import SCORING_SHARE, Accuracy, Pace, PaceJob, Trained, TrainJob
-from search_engine.training.trainer import Trainer
+from search_engine.training.spec import SCORING_SHARE, Curves, Pace, PaceJob, Trained, TrainJob
+from search_engine.training.trainer import DIVERGED, Trainer
 from search_engine.workplace import Workplace
 
 CHECKPOINT_EVERY_S = 15.0
 _CURVE_POINTS = 50
 _PACE_S = 0.6
-_DIVERGED = "The training diverged: its loss is no longer a number. Try a lower learning rate."
 
 
 def prepare_process(threads: int) -> None:
@@ -53,22 +52,36 @@ class _Run:
         self.trainer, self.place, self.job = trainer, place, trainer.job
         self.steps = max(1, round(self.job.epochs * trainer.epoch_steps))
         self.step, self.progress, self.busy_s = 0, 0.0, 0.0
-        self.losses: list[float] = []
+        self.curves: dict[str, list[tuple[float, float]]] = {name: [] for name in Curves.model_fields}
         self.checkpoint = f"{place.folder}/{self.job.key}.checkpoint"
         if place.store.exists(self.checkpoint):
             notes = load_checkpoint(place.store.path(self.checkpoint), trainer.module, trainer.optimizers)
-            self.step, self.progress, self.busy_s, self.losses = notes
+            self.step, self.progress, self.busy_s, self.curves = notes
 
     def save(self) -> None:
-        notes = [self.step, self.progress, self.busy_s, self.losses]
+        notes = [self.step, self.progress, self.busy_s, self.curves]
         with self.place.store.writing(self.checkpoint) as path:
             save_checkpoint(path, self.trainer.module, self.trainer.optimizers, notes)
+
+    def _draw(self, recent_losses: list[torch.Tensor]) -> None:
+        """Add the points that are due to the curves."""
+        trainer, losses, checks = self.trainer, self.curves["loss"], self.curves["val_accuracy"]
+        epoch = round(self.step / trainer.epoch_steps, 4)
+        if self.progress < 1 and self.progress * self.job.checks >= len(checks) + 1:
+            checks.append((epoch, trainer.score("val")[0].value))
+        if self.progress * _CURVE_POINTS >= len(losses) + 1:
+            losses.append((epoch, round(float(torch.stack(recent_losses).mean()), 4)))
+            recent_losses.clear()
+            if not math.isfinite(losses[-1][1]):
+                raise JobError(DIVERGED)
+            self.place.show(self.curves)
 
     def finish(self) -> None:
         data, place = self.job.data, self.place
         scoring_steps = SCORING_SHARE * (data.images - data.size("train")) / self.job.recipe.batch_size
         saved = started = time.monotonic()
-        resumed_at, recent = self.progress, []
+        resumed_at = self.progress
+        recent: list[torch.Tensor] = []
         while self.progress < 1:
             with working():
                 began = time.monotonic()
@@ -80,12 +93,8 @@ class _Run:
             allowed_s = place.deadline - started - scoring_steps * self.busy_s / self.step
             by_clock = resumed_at + (1 - resumed_at) * (now - started) / max(allowed_s, 1e-9)
             self.progress = min(1, max(self.step / self.steps, by_clock, self.progress))
-            if self.progress * _CURVE_POINTS >= len(self.losses) + 1:
-                self.losses.append(round(float(torch.stack(recent).mean()), 4))
-                recent.clear()
-                if not math.isfinite(self.losses[-1]):
-                    raise JobError(_DIVERGED)
-            if not place.report(self.progress, self.losses):
+            self._draw(recent)
+            if not place.report(self.progress, ()):
                 self.save()
                 raise Stopped
             if now - saved > CHECKPOINT_EVERY_S:
@@ -98,31 +107,26 @@ def train(job: TrainJob, place: Workplace) -> Trained:
     run = _Run(trainer, place)
     run.finish()
     trainer.settle()
-    predictions, accuracy = {}, {}
-    for split in ("val", "test"):
-        indices = trainer.data.indices(split)
-        logits = trainer.logits(indices)
-        if not np.isfinite(logits).all():
-            raise JobError(_DIVERGED)
-        predictions[split] = logits.argmax(1).astype(np.int32)
-        correct = int((predictions[split] == trainer.data.labels[indices]).sum())
-        accuracy[split] = Accuracy(correct=correct, total=len(indices))
+    (val, val_answers), (test, test_answers) = trainer.score("val"), trainer.score("test")
+    predictions = {"val": val_answers, "test": test_answers}
     names = {part: place.output(f"{part}.safetensors") for part in ("weights", "predictions")}
     for part, arrays in (("weights", trainer.module.weights()), ("predictions", predictions)):
         with place.store.writing(names[part]) as path:
             save_file(arrays, path)
     place.store.delete(run.checkpoint)
     complete = run.step >= run.steps
+    epochs = job.epochs if complete else float(f"{run.step / trainer.epoch_steps:.3g}")
+    run.curves["val_accuracy"].append((epochs, val.value))
     return Trained(
-        val=accuracy["val"],
-        test=accuracy["test"],
+        val=val,
+        test=test,
         recipe=job.recipe,
         seed=job.seed,
         pretrained=job.pretrained,
-        epochs=job.epochs if complete else float(f"{run.step / trainer.epoch_steps:.3g}"),
+        epochs=epochs,
         complete=complete,
         epoch_s=run.busy_s / run.step * trainer.epoch_steps,
-        losses=tuple(run.losses),
+        curves=Curves.parse(run.curves),
         weights=names["weights"],
         predictions=names["predictions"],
     )

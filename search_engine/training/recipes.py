@@ -72,7 +72,12 @@ PAPER_RECIPES: dict[str, dict[str, Any]] = {
     "efficientnet": {**_MNASNET, "auto_augment": 1, "drop_path": 0.2},
     "genet": _GENET,
 }
-RECIPE_NAMES = ("default", *PAPER_RECIPES)
+RECIPES = {
+    "default": "the quickest to a good result",
+    "mnasnet": "RMSProp, weight averaging",
+    "efficientnet": "MnasNet's, with auto-augmentation and stochastic depth",
+    "genet": "SGD with cosine, mixup, erasing, auto-augmentation",
+}
 # The papers train from scratch; their rates would wipe out what a pretrained network knows.
 _FINE_TUNING_SHARE = 0.2
 
@@ -80,8 +85,8 @@ _FINE_TUNING_SHARE = 0.2
 def _check_changes(asked: Any) -> dict[str, Any]:
     """A preset's name, or settings that change the preset named under `preset`."""
     changes = asked if isinstance(asked, dict) else {"preset": asked}
-    if changes.get("preset", "default") not in RECIPE_NAMES:
-        raise ValueError(f"there is no recipe {changes['preset']!r}; choose from {', '.join(RECIPE_NAMES)}")
+    if str(changes.get("preset", "default")) not in RECIPES:
+        raise ValueError(f"there is no recipe {changes['preset']!r}; choose from {', '.join(RECIPES)}")
     Recipe.model_validate({name: value for name, value in changes.items() if name != "preset"})
     return changes
 

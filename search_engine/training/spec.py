@@ -9,7 +9,7 @@ from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
 from search_engine.schema import Spec, digest
-from search_engine.training.recipes import Recipe
+from search_engine.training.recipes import Recipe, RecipeChanges
 
 # What scoring an image costs, as a share of training on it.
 SCORING_SHARE = 0.3
@@ -37,11 +37,26 @@ class TrainJob(Spec):
     parent: str | None = None
     pretrained: str | None = None
     teacher: Teacher | None = None
+    # How often the validation accuracy is looked at on the way, for the curves.
+    checks: int = 0
 
     @property
     def key(self) -> str:
         network = build_graph(self.architecture).key
         return digest([network, self.data.key, self.model_dump(mode="json", exclude={"architecture", "data"})])
+
+
+class FurtherTraining(Spec):
+    """A final training that a user asks for. It goes on from the network's weights, unless it begins `afresh`."""
+
+    epochs: float = Field(default=20, gt=0, le=10_000)
+    recipe: RecipeChanges = {}
+    afresh: bool = False
+    seed: int = Field(default=2, ge=0, lt=2**31)
+
+    @property
+    def checks(self) -> int:
+        return min(20, max(2, round(self.epochs)))
 
 
 class PaceJob(Spec):
@@ -74,10 +89,17 @@ class Accuracy(Spec):
         return (centre - half) / (1 + spread), (centre + half) / (1 + spread)
 
 
+class Curves(Spec):
+    """Each point is an epoch and the value then."""
+
+    loss: tuple[tuple[float, float], ...] = ()
+    val_accuracy: tuple[tuple[float, float], ...] = ()
+
+
 class Trained(Spec):
     """`epochs` is what was done: less than was asked, and not `complete`, if time ran out.
 
-    `weights` and `predictions` are store names. `losses` is the training loss at even steps from start to end.
+    `weights` and `predictions` are store names.
     """
 
     kind: Literal["train"] = "train"
@@ -89,6 +111,6 @@ class Trained(Spec):
     epochs: float
     complete: bool
     epoch_s: float
-    losses: tuple[float, ...]
+    curves: Curves
     weights: str
     predictions: str

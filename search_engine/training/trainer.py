@@ -11,13 +11,16 @@ from torch.nn import functional
 from search_engine.agent.quiet import working
 from search_engine.architecture.network import build_graph
 from search_engine.backends.torch_module import GraphModule
-from search_engine.datasets.dataset import Dataset
+from search_engine.datasets.dataset import Dataset, Split
+from search_engine.errors import JobError
 from search_engine.store import Store
 from search_engine.training.augment import as_input, augment, fitted, mix_up
 from search_engine.training.inherit import inherit
 from search_engine.training.optimizers import WeightAverage, make_optimizers
 from search_engine.training.pretrained import keep_what_is_intact, starting_weights
-from search_engine.training.spec import TrainJob
+from search_engine.training.spec import Accuracy, TrainJob
+
+DIVERGED = "The training diverged: its loss is no longer a number. Try a lower learning rate."
 
 
 @lru_cache(maxsize=2)
@@ -86,12 +89,16 @@ class Trainer:
                 optimizer.apply()
 
     @torch.no_grad()
-    def logits(self, indices: np.ndarray) -> np.ndarray:
-        architecture, outputs = self.job.architecture, []
+    def score(self, split: Split) -> tuple[Accuracy, np.ndarray]:
+        """The accuracy, and the class given to each image."""
+        architecture, indices, outputs = self.job.architecture, self.data.indices(split), []
         self.module.eval()
         for pixels in self.data.model_inputs(indices, architecture.resolution, architecture.channels, self._batch_size):
             with working():
                 images = as_input(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
                 outputs.append(self.module(images).cpu().numpy())
         self.module.train()
-        return np.concatenate(outputs)
+        if not np.isfinite(logits := np.concatenate(outputs)).all():
+            raise JobError(DIVERGED)
+        answers = logits.argmax(1).astype(np.int32)
+        return Accuracy(correct=int((answers == self.data.labels[indices]).sum()), total=len(indices)), answers

@@ -38,7 +38,7 @@ def same_weights(store, one, other):
 def test_each_optimiser_learns(job, store, optimizer, rate):
     job = job.replace(recipe=job.recipe.replace(optimizer=optimizer, learning_rate=rate), epochs=12)
     result = run_job(job, Workplace(store, "a"))
-    assert result.complete and result.val.value > 0.9 and result.losses[-1] < result.losses[0]
+    assert result.complete and result.val.value > 0.9 and result.curves.loss[-1][1] < result.curves.loss[0][1]
 
 
 def test_the_seed_fixes_the_weights(job, store):
@@ -71,7 +71,7 @@ def test_a_diverged_training_says_so(job, store):
 def test_a_child_starts_from_its_parents_weights(job, store):
     parent = run_job(job, Workplace(store, "parent"))
     child = run_job(job.replace(parent=parent.weights, epochs=1), Workplace(store, "child"))
-    assert child.losses[0] < 0.7 * parent.losses[0]
+    assert child.curves.loss[0][1] < 0.7 * parent.curves.loss[0][1]
 
 
 def test_inheritance_matches_leading_channels_and_kernel_centres():

@@ -50,7 +50,12 @@ def simulate(job):
     )
     return Trained(
         **{"val": val, "test": test, "recipe": job.recipe, "seed": job.seed, "epochs": job.epochs, "complete": True},
-        **{"epoch_s": epoch_s(job.architecture), "losses": (1.0, 0.5), "weights": job.key, "predictions": ""},
+        **{
+            "epoch_s": epoch_s(job.architecture),
+            "curves": {"loss": [(0.5, 1), (1, 0.5)]},
+            "weights": job.key,
+            "predictions": "",
+        },
     )
 
 

@@ -8,7 +8,18 @@ from tests.support.simulation import simulate
 from webapp.searches.models import Search
 
 MARKUP = '<img src=x onerror="alert(1)">'
-FORM = {"cost": "latency_ms", "minutes": 5, "space": "auto", "strategy": "ppo", "alpha": 0, "beta": -1, "seed": 3}
+FORM = {
+    "runtime": "litert",
+    "precision": "int8",
+    "threads": 1,
+    "cost": "latency_ms",
+    "minutes": 5,
+    "space": "auto",
+    "strategy": "ppo",
+    "alpha": 0,
+    "beta": -1,
+    "seed": 3,
+}
 
 
 def every_page(search):

@@ -11,6 +11,10 @@ from search_engine.errors import InputError
 _START_UP_S = 0.5
 
 
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
 def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any]) -> dict[str, Any]:
     """The file's settings, overridden by the options."""
     from search_engine.schema import read_document
@@ -18,9 +22,15 @@ def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any
     settings = read_document(file) if file else {}
     if file and settings.get("data") is not None:
         settings["data"] = file.parent / Path(str(settings["data"])).expanduser()
-    settings |= {name: value for name, value in options.items() if value is not None}
-    if target_ms is not None and isinstance(reward := settings.get("reward") or {}, dict):
-        settings["reward"] = reward | {"cost": "latency_ms", "target": target_ms}
+    reward = {} if target_ms is None else {"cost": "latency_ms", "target": target_ms}
+    runtime = {"onnx": "onnxruntime", "tflite": "litert"}.get(options.pop("file_format"))
+    for part, changes in (
+        ("reward", reward),
+        ("measure_on", {"runtime": runtime, "precision": options.pop("precision")}),
+    ):
+        if isinstance(given := settings.get(part) or {}, dict):
+            settings[part] = given | _given(changes)
+    settings |= _given(options)
     return settings
 
 
@@ -30,6 +40,10 @@ def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any
 @click.option("--space", help="A built-in space.  [default: one that suits the data]")
 @click.option("--strategy", help="auto, ppo, evolution or random.  [default: auto]")
 @click.option("--target-ms", type=float, help="The latency budget.  [default: the reference network's latency]")
+@click.option(
+    "--format", "file_format", type=click.Choice(["onnx", "tflite"]), help="The file to ship.  [default: onnx]"
+)
+@click.option("--precision", type=click.Choice(["fp32", "fp16", "int8"]), help="Its precision.  [default: fp32]")
 @click.option("--minutes", type=float, help="Time for the whole job.  [default: 5, unless --trials is given]")
 @click.option("--trials", type=int, help="The most networks to train.")
 @click.option("--seed", type=int)

@@ -34,7 +34,8 @@ class Job(models.Model):
     # When it was last sent to the broker, while queued; its last heartbeat, while running.
     touched_at = models.DateTimeField(db_default=Now())
     progress = models.FloatField(default=0)
-    losses = models.JSONField(default=list)
+    curves = models.JSONField(default=dict)
+    paused = models.BooleanField(default=False)
     result = models.JSONField(null=True)
     told = models.BooleanField(default=False)
     created_at = models.DateTimeField(db_default=Now())

@@ -17,7 +17,7 @@ IMPORT = "import"
 RESEND_AFTER = timedelta(seconds=10)
 # An agent sends no heartbeats, which would disturb its timing.
 MEASUREMENT_LOST_AFTER = timedelta(minutes=5)
-_WANTED = Q(search__isnull=True) | Q(search__status="running")
+_WANTED = Q(paused=False) & (Q(search__isnull=True) | Q(search__status="running"))
 
 
 def channel(host_id: int) -> str:
@@ -59,14 +59,14 @@ def _held(job: Job) -> QuerySet[Job]:
 
 def heartbeat(job: Job) -> bool:
     """Save its progress. False if this attempt should stop."""
-    held = _held(job).update(touched_at=Now(), progress=job.progress, losses=job.losses)
+    held = _held(job).update(touched_at=Now(), progress=job.progress, curves=job.curves)
     return bool(held) and Job.objects.filter(_WANTED, pk=job.pk).exists()
 
 
 @transaction.atomic
 def finish(job: Job, result: Spec) -> bool:
     """False if the job has passed to another attempt, whose result will count in place of this one."""
-    if not _held(job).update(status=Job.Status.DONE, result=result.plain(), progress=1, losses=[], touched_at=Now()):
+    if not _held(job).update(status=Job.Status.DONE, result=result.plain(), progress=1, curves={}, touched_at=Now()):
         return False
     if job.kind != IMPORT:
         remember(JOB.validate_python(job.payload), result, job.host)

@@ -1,5 +1,6 @@
 """Celery's tasks. Each worker is one warm process on one queue, and runs its jobs in that process."""
 
+import copy
 import logging
 import math
 import os
@@ -97,14 +98,17 @@ def _close(**_: Any) -> None:
 
 def _workplace(job: Job) -> Workplace:
     def report(done: float, losses: Sequence[float]) -> bool:
-        job.progress, job.losses = done, list(losses)
+        job.progress = done
         return not (this.stop_job or this.closing)
+
+    def show(curves: dict[str, Any]) -> None:
+        job.curves = copy.deepcopy(curves)  # the heartbeat saves it from another thread
 
     deadline = math.inf
     if job.search and job.deadline_s:
         deadline = time.monotonic() + job.deadline_s - job.search.now_s()
     device = os.environ.get("ARCHSCOUT_DEVICE", "cpu")
-    return Workplace(get_store(), f"jobs/{job.pk}", device, deadline, report, job.attempt)
+    return Workplace(get_store(), f"jobs/{job.pk}", device, deadline, report, job.attempt, show)
 
 
 @app.task(name="run_job")

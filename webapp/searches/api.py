@@ -2,17 +2,14 @@ from dataclasses import asdict
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from search_engine.architecture.spec import Architecture
 from search_engine.errors import InputError
-from search_engine.latency.spec import Measured
 from search_engine.reports.view import Row
 from search_engine.search.config import SearchConfig
 from webapp.accounts.access import user_of
@@ -20,21 +17,13 @@ from webapp.api import AnyFile, page_of, paged, spec_field
 from webapp.datasets.importing import sample
 from webapp.datasets.models import Dataset
 from webapp.searches import actions, reading
-from webapp.searches.export_api import ExportActions, ExportStatus, export_status
-from webapp.searches.models import Candidate, Search
-from webapp.searches.trained_models import Model, find_model
+from webapp.searches.models import Search
 
 
 class NewSearch(SearchConfig):
     """The keys of a search file, with a dataset's id in place of a path. Without one, the sample."""
 
     dataset: int | None = None
-
-
-class ModelDetail(Row):
-    architecture: Architecture
-    measured: Measured | None
-    export: ExportStatus | None
 
 
 class ProgressSerializer(serializers.Serializer):
@@ -106,26 +95,3 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
     @action(detail=True, content_negotiation_class=AnyFile)
     def report(self, request: Request, pk: str) -> HttpResponse:
         return reading.report(self.get_object())
-
-
-def _detail(model: Model) -> dict[str, Any]:
-    record = model.candidate.record
-    more = {"architecture": record.architecture, "measured": record.measured, "export": export_status(model)}
-    return ModelDetail.parse({**dict(Row.of(record)), **more}).plain()
-
-
-@extend_schema(parameters=[OpenApiParameter("search_id", int, "path")])
-class ModelViewSet(ExportActions, viewsets.GenericViewSet):
-    """Every network that a search has looked at, those that it only timed included."""
-
-    queryset = Candidate.objects.none()
-    lookup_field = "number"
-    lookup_value_regex = "[0-9]{1,9}"
-
-    @extend_schema(responses=page_of(Row))
-    def list(self, request: Request, search_id: str) -> Response:
-        return paged(self, reading.view_of(get_object_or_404(reading.searches(), pk=search_id)).rows)
-
-    @extend_schema(responses=ModelDetail)
-    def retrieve(self, request: Request, search_id: int, number: int) -> Response:
-        return Response(_detail(find_model(request, search_id, number)))

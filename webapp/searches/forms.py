@@ -1,25 +1,44 @@
-from typing import Any
+"""Forms gather the engine's specs, which do the checking."""
+
+from typing import Any, cast, get_args
 
 from django import forms
+from django.db.models import QuerySet
 
 from search_engine.errors import InputError
+from search_engine.latency.spec import Target
 from search_engine.search.config import DEFAULT_MINUTES, SearchConfig
 from search_engine.spaces.builtin import AUTO, SPACES
 from search_engine.strategies import STRATEGIES
 from search_engine.strategies.reward import HARD, SOFT, Reward
+from search_engine.training.recipes import RECIPES
+from search_engine.training.spec import FurtherTraining
 from webapp.datasets.models import Dataset
+from webapp.searches.models import Candidate
 
-_REWARD_FIELDS = tuple(Reward.model_fields)
+_MOST_TEACHERS_LISTED = 30
+_OWN_SPACE = "copied"
 
 
-class SearchForm(forms.Form):
-    """Gathers a `SearchConfig`, which does the checking."""
+def _described(summaries: dict[str, str]) -> dict[str, str]:
+    return {name: f"{name}: {summary}" for name, summary in summaries.items()}
+
+
+class SpecForm(forms.Form):
+    def refuse(self, error: InputError) -> None:
+        for path, messages in error.by_field().items():
+            field = path.rpartition(".")[2]
+            self.add_error(field if field in self.fields else None, " ".join(messages))
+
+
+class SearchForm(SpecForm):
+    """`like` is a search being copied. Its settings that have no field here are kept."""
 
     dataset = forms.ModelChoiceField(Dataset.objects.all(), empty_label=None, label="Data")
     target = forms.FloatField(
         required=False,
         widget=forms.NumberInput({"placeholder": "The reference’s", "step": "any"}),
-        help_text="The recommended model never exceeds it.",
+        help_text="The recommended model stays within it.",
     )
     cost = forms.ChoiceField(
         choices={"latency_ms": "ms, measured", "macs": "MACs", "params": "parameters"},
@@ -32,13 +51,17 @@ class SearchForm(forms.Form):
         label="Time budget (minutes)",
         help_text="Final training included.",
     )
+    runtime = forms.ChoiceField(
+        choices={"onnxruntime": "ONNX, on ONNX Runtime", "litert": "TFLite, on LiteRT"}, label="Format"
+    )
+    precision = forms.ChoiceField(
+        choices={name: name for name in get_args(Target.model_fields["precision"].annotation)}
+    )
+    threads = forms.IntegerField(initial=1)
     space = forms.ChoiceField(
-        choices={AUTO: "auto: chosen to suit the data"} | {name: f"{name}: {s.summary}" for name, s in SPACES.items()},
-        initial=AUTO,
+        choices=_described({AUTO: "chosen to suit the data"} | {name: space.summary for name, space in SPACES.items()})
     )
-    strategy = forms.ChoiceField(
-        choices={name: f"{name}: {s.summary}" for name, s in STRATEGIES.items()}, initial="auto"
-    )
+    strategy = forms.ChoiceField(choices=_described({name: entry.summary for name, entry in STRATEGIES.items()}))
     alpha = forms.FloatField(initial=SOFT[0], help_text="Exponent within the target.")
     beta = forms.FloatField(initial=SOFT[1], help_text="Exponent past the target.")
     trials = forms.IntegerField(
@@ -48,22 +71,66 @@ class SearchForm(forms.Form):
     name = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Named after the data"}))
 
     presets = {"Soft": SOFT, "Hard": HARD}
-    config: SearchConfig
+    spec: SearchConfig
+
+    def __init__(self, *arguments: Any, like: SearchConfig | None = None, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._like = like or SearchConfig()
+        if like:
+            own = {"space": like.space if isinstance(like.space, str) else _OWN_SPACE, "name": ""}
+            self.initial = {**dict(like), **dict(like.reward), **dict(like.measure_on), **own, **self.initial}
+            if isinstance(field := self.fields["space"], forms.ChoiceField) and own["space"] == _OWN_SPACE:
+                field.choices = [(_OWN_SPACE, f"{like.space_name}: the copied search’s"), *field.choices]  # type: ignore[misc]
 
     def clean(self) -> dict[str, Any]:
-        given = {name: value for name, value in self.cleaned_data.items() if name != "dataset"}
-        reward = {name: given.pop(name) for name in _REWARD_FIELDS if name in given}
+        settings = self._like.plain()
+        for name, value in self.cleaned_data.items():
+            part = "reward" if name in Reward.model_fields else "measure_on" if name in Target.model_fields else None
+            if name != "dataset" and (name, value) != ("space", _OWN_SPACE):
+                (settings[part] if part else settings)[name] = value
         try:
-            self.config = SearchConfig.parse({**given, "reward": reward})
+            self.spec = SearchConfig.parse(settings)
         except InputError as error:
             self.refuse(error)
         return self.cleaned_data
 
-    def refuse(self, error: InputError) -> None:
-        for path, messages in error.by_field().items():
-            field = path.removeprefix("reward.")
-            self.add_error(field if field in self.fields else None, " ".join(messages))
 
-    @staticmethod
-    def initial_from(config: SearchConfig) -> dict[str, Any]:
-        return {**dict(config), **dict(config.reward), "space": config.space_name, "name": ""}
+class SearchFileForm(forms.Form):
+    file = forms.FileField(label="Search file", help_text="YAML or JSON, as the command line reads it.")
+    dataset = forms.ModelChoiceField(
+        Dataset.objects.all(), required=False, empty_label="What the file names", label="Use this data"
+    )
+
+
+class _TeacherField(forms.ModelChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return f"{obj.record.trained.val.value:.1%}: {obj.record.name}, in {obj.search.name}"
+
+
+class TrainingForm(SpecForm):
+    recipe = forms.ChoiceField(choices=_described(RECIPES))
+    epochs = forms.FloatField(initial=FurtherTraining().epochs)
+    afresh = forms.TypedChoiceField(
+        choices={"": "Its weights so far", "1": "The beginning"},
+        coerce=bool,
+        empty_value=False,
+        required=False,
+        label="Start from",
+    )
+    teacher = _TeacherField(None, required=False, empty_label="None", help_text="A more accurate model to distil from.")
+    spec: FurtherTraining
+
+    def __init__(self, *arguments: Any, teachers: QuerySet[Candidate]) -> None:
+        super().__init__(*arguments)
+        best = teachers.filter(saved__final__kind="train").order_by("-saved__final__val__correct").values("pk")
+        field = cast(_TeacherField, self.fields["teacher"])
+        field.queryset = teachers.filter(pk__in=best[:_MOST_TEACHERS_LISTED]).order_by("-saved__final__val__correct")
+
+    def clean(self) -> dict[str, Any]:
+        try:
+            self.spec = FurtherTraining.parse(
+                {name: value for name, value in self.cleaned_data.items() if name != "teacher"}
+            )
+        except InputError as error:
+            self.refuse(error)
+        return self.cleaned_data

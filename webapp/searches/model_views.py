@@ -1,27 +1,107 @@
 """The page of one model in a search."""
 
-from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import path
+from django.views.decorators.http import require_POST
 
 from search_engine.architecture.network import outline
-from search_engine.reports.figures import loss_figure, samples_figure
-from search_engine.reports.view import Row
+from search_engine.errors import InputError
+from search_engine.reports.figures import curves_figure, samples_figure
+from search_engine.reports.view import Row, Score
+from webapp.accounts.access import can_change, user_of
+from webapp.searches import trainings
 from webapp.searches.export_views import download_context
-from webapp.searches.trained_models import find_model
+from webapp.searches.forms import TrainingForm
+from webapp.searches.trained_models import Model, find_model
+
+MISTAKES_A_PAGE = 24
+
+
+def _figures(model: Model) -> dict[str, Any]:
+    measured = model.candidate.record.measured
+    samples = {"samples": samples_figure(measured.samples_ms)} if measured else {}
+    return {"curves": curves_figure(trainings.curves_of(model)), **samples}
+
+
+def _is_training(model: Model) -> bool:
+    if model.training:
+        return not (model.training.result or model.training.paused)
+    return model.candidate.jobs.filter(kind="train", told=False, search__status="running").exists()
 
 
 def model_page(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
     model = find_model(request, search_id, number)
-    candidate = model.candidate
-    record = candidate.record
-    trainings = [(name, trained) for name, trained in (("Trial", record.trial), ("Final", record.final)) if trained]
-    figures = {"loss": loss_figure([(name, trained.epochs, trained.losses) for name, trained in trainings])}
-    if record.measured:
-        figures["samples"] = samples_figure(record.measured.samples_ms)
+    candidate, user = model.candidate, user_of(request)
+    form = TrainingForm(request.POST or None, teachers=trainings.teachers_for(candidate))
+    if form.is_valid():
+        try:
+            return redirect(trainings.start_training(user, candidate, form.spec, form.cleaned_data["teacher"]))
+        except InputError as error:
+            form.refuse(error)
     context = {
         "search": candidate.search,
-        "row": Row.of(record),
-        "parts": outline(record.architecture),
-        "figures": figures,
+        "row": Row.of(candidate.record),
+        "score": model.trained and Score.of(model.trained),
+        "parts": outline(candidate.record.architecture),
+        "figures": _figures(model),
+        "live": _is_training(model),
+        "versions": [Model(candidate), *trainings.trainings_of(candidate)],
+        "form": form,
+        "can_change": can_change(user, candidate.search),
     }
-    return render(request, "models/detail.html", context | download_context(model))
+    return render(request, "models/detail.html", download_context(model) | context)
+
+
+def live(request: HttpRequest, search_id: int, number: int) -> JsonResponse:
+    model = find_model(request, search_id, number)
+    progress = model.training.progress if model.training else None
+    return JsonResponse({"training": _is_training(model), "progress": progress, "figures": _figures(model)})
+
+
+def results(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
+    model = find_model(request, search_id, number)
+    if not model.trained:
+        raise Http404("This model has not been trained.")
+    confusion, mistakes = trainings.results_of(model)
+    context = {
+        "model": model,
+        "confusion": confusion,
+        "rows": list(zip(confusion.classes, confusion.counts, confusion.totals, strict=True)),
+        "page": Paginator(mistakes, MISTAKES_A_PAGE).get_page(request.GET.get("page")),
+    }
+    return render(request, "models/_results.html", context)
+
+
+@require_POST
+def try_photo(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
+    context: dict[str, Any]
+    try:
+        context = {"answers": trainings.classify(find_model(request, search_id, number), request.FILES.get("image"))}
+    except InputError as error:
+        context = {"error": error}
+    return render(request, "models/_answers.html", context)
+
+
+@require_POST
+def pause(request: HttpRequest, search_id: int, number: int, paused: bool) -> HttpResponse:
+    model = find_model(request, search_id, number)
+    try:
+        trainings.pause(user_of(request), model, paused)
+    except InputError as error:
+        messages.error(request, str(error))
+    return redirect(model)
+
+
+urlpatterns = [
+    path("", model_page, name="model"),
+    path("live/", live, name="model-live"),
+    path("results/", results, name="model-results"),
+    path("try/", try_photo, name="model-try"),
+    path("pause/", pause, {"paused": True}, name="model-pause"),
+    path("resume/", pause, {"paused": False}, name="model-resume"),
+]

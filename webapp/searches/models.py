@@ -25,6 +25,8 @@ class Search(models.Model):
     owner = models.ForeignKey(User, models.PROTECT)
     dataset = models.ForeignKey("datasets.Dataset", models.PROTECT, related_name="searches")
     host = models.ForeignKey("hosts.Host", models.PROTECT)
+    # What the user gave, and the same with its defaults written out once the data is known.
+    asked = models.JSONField()
     settings = models.JSONField()
     status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
     saved_state = models.JSONField(default=dict)

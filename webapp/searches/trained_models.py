@@ -28,6 +28,13 @@ class Model:
         return Trained.parse(self.training.result) if self.training.result and not self.training.failure else None
 
     @property
+    def status(self) -> str:
+        """Of its `training`."""
+        if not (job := self.training):
+            return ""
+        return "failed" if job.failure else "paused" if job.paused and not job.result else job.status
+
+    @property
     def setup(self) -> Setup:
         search = self.candidate.search
         assert search.dataset.info, "a search has candidates only once its data is read"

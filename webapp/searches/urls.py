@@ -2,10 +2,6 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from webapp.searches import export_views, model_views, views
 
-model = [
-    path("", model_views.model_page, name="model"),
-    *export_views.urlpatterns,
-]
 search: list[URLPattern | URLResolver] = [
     path("", views.search_page, name="search"),
     path("progress/", views.progress, name="search-progress"),
@@ -15,10 +11,11 @@ search: list[URLPattern | URLResolver] = [
     path("resume/", views.switch, {"running": True}, name="search-resume"),
     path("trials.csv", views.trials_csv, name="search-csv"),
     path("report.html", views.report, name="search-report"),
-    path("models/<int:number>/", include(model)),
+    path("models/<int:number>/", include(model_views.urlpatterns + export_views.urlpatterns)),
 ]
 urlpatterns = [
     path("", views.search_list, name="searches"),
+    path("searches/import/", views.import_search, name="import-search"),
     path("searches/new/", views.new_search, name="new-search"),
     path("searches/<int:like_id>/copy/", views.new_search, name="search-copy"),
     path("searches/<int:search_id>/", include(search)),

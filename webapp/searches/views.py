@@ -3,6 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
+from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -12,13 +13,16 @@ from django_htmx.http import trigger_client_event
 from search_engine.errors import InputError
 from search_engine.reports.figures import latency_figure, pareto_figure
 from search_engine.reports.view import Row
+from search_engine.schema import parse_document
+from search_engine.search.config import SearchConfig
 from webapp.accounts.access import can_change, user_of
 from webapp.datasets.importing import sample
 from webapp.searches import actions, reading
-from webapp.searches.forms import SearchForm
+from webapp.searches.forms import SearchFileForm, SearchForm
 from webapp.searches.models import Search
 
 PAGE_SIZE = 50
+MAX_SEARCH_FILE_BYTES = 1_000_000
 
 
 def _search(search_id: int) -> Search:
@@ -35,17 +39,29 @@ def search_list(request: HttpRequest) -> HttpResponse:
 
 
 def new_search(request: HttpRequest, like_id: int | None = None) -> HttpResponse:
-    initial: dict[str, Any] = {"dataset": request.GET.get("dataset") or sample().pk}
-    if like_id:
-        like = _search(like_id)
-        initial = {**SearchForm.initial_from(like.config), "dataset": like.dataset_id}
-    form = SearchForm(request.POST or None, initial=initial)
+    like = _search(like_id) if like_id else None
+    initial = {"dataset": like.dataset_id if like else sample().pk, **request.GET.dict()}
+    form = SearchForm(request.POST or None, initial=initial, like=SearchConfig.parse(like.asked) if like else None)
     if form.is_valid():
         try:
-            return redirect(actions.start(user_of(request), form.cleaned_data["dataset"], form.config))
+            return redirect(actions.start(user_of(request), form.cleaned_data["dataset"], form.spec))
         except InputError as error:
             form.refuse(error)
     return render(request, "searches/new.html", {"form": form, "first": not Search.objects.exists()})
+
+
+def import_search(request: HttpRequest) -> HttpResponse:
+    form = SearchFileForm(request.POST, request.FILES) if request.method == "POST" else SearchFileForm()
+    if form.is_valid():
+        file = form.cleaned_data["file"]
+        try:
+            if file.size > MAX_SEARCH_FILE_BYTES:
+                raise InputError(f"A search file has at most {MAX_SEARCH_FILE_BYTES:,} bytes.")
+            settings = parse_document(file.read(), file.name)
+            return redirect(actions.start_from_file(user_of(request), settings, form.cleaned_data["dataset"]))
+        except (InputError, PermissionDenied) as error:
+            form.add_error("file", str(error))
+    return render(request, "searches/import.html", {"form": form})
 
 
 def _trials_context(request: HttpRequest, search: Search) -> dict[str, Any]:

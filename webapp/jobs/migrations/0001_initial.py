@@ -6,50 +6,86 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('datasets', '0001_initial'),
-        ('hosts', '0001_initial'),
-        ('searches', '0001_initial'),
+        ("datasets", "0001_initial"),
+        ("hosts", "0001_initial"),
+        ("searches", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Worker',
+            name="Worker",
             fields=[
-                ('name', models.CharField(max_length=300, primary_key=True, serialize=False)),
-                ('queue', models.CharField(max_length=16)),
-                ('seen_at', models.DateTimeField()),
+                ("name", models.CharField(max_length=300, primary_key=True, serialize=False)),
+                ("queue", models.CharField(max_length=16)),
+                ("seen_at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
-            name='Job',
+            name="Job",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(max_length=16)),
-                ('payload', models.JSONField()),
-                ('task', models.IntegerField(null=True)),
-                ('deadline_s', models.FloatField(null=True)),
-                ('status', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('done', 'Done')], default='queued', max_length=16)),
-                ('attempt', models.IntegerField(default=0)),
-                ('deaths', models.IntegerField(default=0)),
-                ('worker', models.CharField(blank=True, max_length=300)),
-                ('touched_at', models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ('progress', models.FloatField(default=0)),
-                ('losses', models.JSONField(default=list)),
-                ('result', models.JSONField(null=True)),
-                ('told', models.BooleanField(default=False)),
-                ('created_at', models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
-                ('candidate', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='searches.candidate')),
-                ('dataset', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='datasets.dataset')),
-                ('host', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, to='hosts.host')),
-                ('search', models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='jobs', to='searches.search')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.CharField(max_length=16)),
+                ("payload", models.JSONField()),
+                ("task", models.IntegerField(null=True)),
+                ("deadline_s", models.FloatField(null=True)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("queued", "Queued"), ("running", "Running"), ("done", "Done")],
+                        default="queued",
+                        max_length=16,
+                    ),
+                ),
+                ("attempt", models.IntegerField(default=0)),
+                ("deaths", models.IntegerField(default=0)),
+                ("worker", models.CharField(blank=True, max_length=300)),
+                ("touched_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("progress", models.FloatField(default=0)),
+                ("curves", models.JSONField(default=dict)),
+                ("paused", models.BooleanField(default=False)),
+                ("result", models.JSONField(null=True)),
+                ("told", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                (
+                    "candidate",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="searches.candidate",
+                    ),
+                ),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="datasets.dataset",
+                    ),
+                ),
+                ("host", models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, to="hosts.host")),
+                (
+                    "search",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="jobs",
+                        to="searches.search",
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(condition=models.Q(('status', 'done'), _negated=True), fields=['status'], name='open_jobs'), models.Index(condition=models.Q(('told', False)), fields=['search'], name='untold_jobs')],
-                'constraints': [models.UniqueConstraint(fields=('search', 'task'), name='one_job_a_task')],
+                "indexes": [
+                    models.Index(
+                        condition=models.Q(("status", "done"), _negated=True), fields=["status"], name="open_jobs"
+                    ),
+                    models.Index(condition=models.Q(("told", False)), fields=["search"], name="untold_jobs"),
+                ],
+                "constraints": [models.UniqueConstraint(fields=("search", "task"), name="one_job_a_task")],
             },
         ),
     ]

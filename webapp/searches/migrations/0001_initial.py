@@ -7,54 +7,76 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('datasets', '0001_initial'),
-        ('hosts', '0001_initial'),
-        ('networks', '0001_initial'),
+        ("datasets", "0001_initial"),
+        ("hosts", "0001_initial"),
+        ("networks", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Search',
+            name="Search",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=200)),
-                ('settings', models.JSONField()),
-                ('status', models.CharField(choices=[('running', 'Running'), ('stopped', 'Stopped'), ('done', 'Done'), ('failed', 'Failed')], default='running', max_length=16)),
-                ('saved_state', models.JSONField(default=dict)),
-                ('strategy_state', models.JSONField(default=dict)),
-                ('trials_done', models.IntegerField(default=0)),
-                ('best', models.JSONField(null=True)),
-                ('revision', models.IntegerField(default=0)),
-                ('elapsed_s', models.FloatField(default=0)),
-                ('ticked_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('created_at', models.DateTimeField(auto_now_add=True)),
-                ('dataset', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='searches', to='datasets.dataset')),
-                ('host', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='hosts.host')),
-                ('owner', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to=settings.AUTH_USER_MODEL)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=200)),
+                ("asked", models.JSONField()),
+                ("settings", models.JSONField()),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("stopped", "Stopped"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                        ],
+                        default="running",
+                        max_length=16,
+                    ),
+                ),
+                ("saved_state", models.JSONField(default=dict)),
+                ("strategy_state", models.JSONField(default=dict)),
+                ("trials_done", models.IntegerField(default=0)),
+                ("best", models.JSONField(null=True)),
+                ("revision", models.IntegerField(default=0)),
+                ("elapsed_s", models.FloatField(default=0)),
+                ("ticked_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("created_at", models.DateTimeField(auto_now_add=True)),
+                (
+                    "dataset",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="searches", to="datasets.dataset"
+                    ),
+                ),
+                ("host", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="hosts.host")),
+                ("owner", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to=settings.AUTH_USER_MODEL)),
             ],
             options={
-                'verbose_name_plural': 'searches',
-                'ordering': ['-id'],
+                "verbose_name_plural": "searches",
+                "ordering": ["-id"],
             },
         ),
         migrations.CreateModel(
-            name='Candidate',
+            name="Candidate",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.IntegerField()),
-                ('saved', models.JSONField()),
-                ('revision', models.IntegerField()),
-                ('network', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to='networks.network')),
-                ('search', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='candidates', to='searches.search')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.IntegerField()),
+                ("saved", models.JSONField()),
+                ("revision", models.IntegerField()),
+                ("network", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="networks.network")),
+                (
+                    "search",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="candidates", to="searches.search"
+                    ),
+                ),
             ],
             options={
-                'indexes': [models.Index(fields=['search', 'revision'], name='searches_ca_search__e861b8_idx')],
-                'constraints': [models.UniqueConstraint(fields=('search', 'number'), name='one_candidate_a_number')],
+                "indexes": [models.Index(fields=["search", "revision"], name="searches_ca_search__e861b8_idx")],
+                "constraints": [models.UniqueConstraint(fields=("search", "number"), name="one_candidate_a_number")],
             },
         ),
     ]
