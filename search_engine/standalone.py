@@ -31,8 +31,17 @@ def to_pixels(image: Image.Image, height: int, width: int, channels: int) -> np.
     return np.asarray(image).reshape(height, width, channels)
 
 
+def is_tflite(content: bytes) -> bool:
+    return content[4:8] == b"TFL3"
+
+
 def load_model(content: bytes, threads: int = 0) -> Callable[[np.ndarray], np.ndarray]:
     """A function from pixels, [batch, height, width, channels], to logits."""
+    if is_tflite(content):
+        from ai_edge_litert.interpreter import Interpreter
+
+        run = Interpreter(model_content=content, num_threads=threads or None).get_signature_runner()
+        return lambda pixels: np.concatenate([run(image=one[None].astype(np.float32))["logits"] for one in pixels])
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -54,10 +63,23 @@ class Classifier:
         return [(self.labels[at], float(odds[at] / odds.sum())) for at in np.argsort(-logits, kind="stable")]
 
 
-if __name__ == "__main__":
-    bundle = Path(__file__).parent
+def main(names: list[str]) -> str | None:
+    """Prints each image's label and score, and gives what went wrong, if anything."""
+    if not names:
+        return "Usage: python predict.py IMAGE..."
+    bundle, unread = Path(__file__).parent, []
     about = json.loads((bundle / "model.json").read_bytes())
     classify = Classifier(about, (bundle / about["model"]).read_bytes())
-    for name in sys.argv[1:]:
-        label, score = classify(as_rgb(Image.open(name)))[0]
-        print(f"{name}\t{label}\t{score:.4f}")
+    for name in names:
+        try:
+            with Image.open(name) as image:
+                label, score = classify(as_rgb(image))[0]
+        except OSError as error:
+            unread.append(f"{name}: {error.strerror or error}")
+        else:
+            print(f"{name}\t{label}\t{score:.4f}")
+    return "\n".join(unread) or None
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

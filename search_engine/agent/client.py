@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from search_engine.agent.runtimes import UnusableModel
+from search_engine.agent.runtimes import UnusableModel, installed_versions
 from search_engine.agent.timing import time_model
 
 log = logging.getLogger(__name__)
@@ -27,13 +27,11 @@ class Refused(Exception):
 
 
 def describe_machine() -> dict[str, Any]:
-    import onnxruntime
-
     processor = platform.processor() or platform.machine()
     with suppress(OSError, StopIteration):
         lines = Path("/proc/cpuinfo").read_text().splitlines()
         processor = next(line.split(":", 1)[1].strip() for line in lines if line.startswith("model name"))
-    return {"processor": processor, "cores": os.cpu_count(), "runtimes": {"onnxruntime": onnxruntime.__version__}}
+    return {"processor": processor, "cores": os.cpu_count(), "runtimes": installed_versions()}
 
 
 class Agent:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, Callable, Dict, NamedTuple
 
 import numpy as np
@@ -42,7 +44,35 @@ def _onnxruntime(model: bytes, target: Target) -> Loaded:
     return Loaded(lambda: session.run(outputs, feed), onnxruntime.__version__)
 
 
-RUNTIMES = {"onnxruntime": _onnxruntime}
+def _litert(model: bytes, target: Target) -> Loaded:
+    import ai_edge_litert
+    from ai_edge_litert.interpreter import Interpreter
+
+    interpreter = Interpreter(model_content=model, num_threads=target["threads"])
+    feed = {}
+    for entry in interpreter.get_input_details():
+        shape = [side if side >= 0 else None for side in entry["shape_signature"].tolist()]
+        feed[entry["index"]] = _random_input(shape, entry["dtype"], target["batch"])
+        interpreter.resize_tensor_input(entry["index"], feed[entry["index"]].shape)
+    interpreter.allocate_tensors()
+    outputs = [entry["index"] for entry in interpreter.get_output_details()]
+
+    def run() -> object:
+        for index, values in feed.items():
+            interpreter.set_tensor(index, values)
+        interpreter.invoke()
+        return [interpreter.get_tensor(index) for index in outputs]
+
+    return Loaded(run, ai_edge_litert.__version__)
+
+
+RUNTIMES = {"onnxruntime": _onnxruntime, "litert": _litert}
+_MODULES = {"onnxruntime": "onnxruntime", "litert": "ai_edge_litert"}
+
+
+def installed_versions() -> dict[str, str]:
+    """A host needs only the runtimes that it is to time in."""
+    return {name: import_module(module).__version__ for name, module in _MODULES.items() if find_spec(module)}
 
 
 def load(model: bytes, target: Target) -> Loaded:

@@ -50,3 +50,8 @@ def for_inference(graph: Graph, weights: Weights) -> tuple[Graph, Weights]:
             folded.update({name: weights[name] for name in layer.weight_shapes})
     outputs = tuple(stands_for.get(name, name) for name in graph.outputs)
     return replace(graph, layers=tuple(layers.values()), outputs=outputs), folded
+
+
+def halved(values: np.ndarray) -> np.ndarray:
+    """As float16, unless a value is too large for it."""
+    return values.astype(np.float16) if np.abs(values).max() <= np.finfo(np.float16).max else values

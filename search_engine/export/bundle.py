@@ -2,66 +2,100 @@
 
 import json
 import zipfile
-from importlib.metadata import version
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from safetensors.numpy import load
+from safetensors.numpy import load, save
 
 from search_engine import standalone
 from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
-from search_engine.backends.weights import Weights
+from search_engine.backends.weights import Weights, for_inference
 from search_engine.errors import InputError
+from search_engine.export.files import model_file
+from search_engine.export.formats import file_suffix
 from search_engine.export.spec import Exported, ExportJob
 from search_engine.schema import parse_document
 
 FORMAT = 1
 DESCRIPTION, ARCHITECTURE, WEIGHTS, ONNX = "model.json", "architecture.json", "weights.safetensors", "model.onnx"
+CALIBRATION = "calibration.safetensors"
+_PACKAGES = ("archscout", "torch", "onnx", "onnxruntime", "ai-edge-litert", "numpy", "pillow")
 
 
-def _describe(job: ExportJob, scores: Exported) -> dict[str, Any]:
-    architecture = job.architecture
+def describe_use(architecture: Architecture, labels: Sequence[str]) -> dict[str, Any]:
+    """The part of a description that a `standalone.Classifier` needs."""
     height, width = architecture.resolution
     return {
-        "format": FORMAT,
-        "task": "classification",
-        "model": ONNX,
-        "labels": job.data.classes,
+        "labels": labels,
         "input": {
             "height": height,
             "width": width,
             "channels": architecture.channels,
             "preprocessing": "Turn upright by EXIF, lay over white, convert to RGB (or grey, for one channel), and "
-            "resize the whole image bilinearly. Pass float32 values from 0 to 255; the model normalises them. "
-            "ONNX takes [batch, channels, height, width].",
+            "resize the whole image bilinearly with antialiasing, as Pillow does: no crop and no padding. "
+            "Pass float32 values from 0 to 255; the model normalises them. "
+            "ONNX takes [batch, channels, height, width], and TFLite [batch, height, width, channels].",
         },
+    }
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions
+
+
+def _describe(job: ExportJob, scores: Exported) -> dict[str, Any]:
+    architecture = job.architecture
+    # The search timed a stand-in, which has no repairs.
+    searched_ms = None if scores.repairs else job.latency_ms
+    return {
+        "format": FORMAT,
+        "task": "classification",
+        "model": f"model.{file_suffix(job.target)}",
+        **describe_use(architecture, job.data.classes),
         "output": "logits, one for each label",
         **count(build_graph(architecture).layers)._asdict(),
-        "latency_ms": job.latency_ms,
+        "latency_ms": searched_ms or scores.measured.latency_ms,
+        "file_latency_ms": scores.measured.latency_ms,
         "target": job.target.plain(),
         "val_accuracy": scores.val.value,
         "test_accuracy": scores.test.value,
         "test_accuracy_interval": scores.test.interval,
         "agreement_with_torch": scores.agreement,
+        "faithful": scores.faithful,
+        "repairs": scores.repairs,
         "provenance": {
             "data": job.data.key,
             "recipe": job.trained.recipe.plain(),
             "epochs": job.trained.epochs,
             "seed": job.trained.seed,
-            "versions": {name: version(name) for name in ("torch", "onnx", "numpy", "pillow")},
+            "pretrained": job.trained.pretrained,
+            "versions": _versions(),
         },
     }
 
 
-def write_bundle(path: Path, job: ExportJob, scores: Exported, model: bytes, weights: Path) -> None:
+def write_bundle(
+    path: Path, job: ExportJob, scores: Exported, model: bytes, weights: Weights, statistics: Weights
+) -> None:
+    description = _describe(job, scores)
     with zipfile.ZipFile(path, "w") as bundle:
-        bundle.writestr(ONNX, model)
-        bundle.writestr(DESCRIPTION, json.dumps(_describe(job, scores), indent=2, ensure_ascii=False))
+        bundle.writestr(description["model"], model)
+        if description["model"] != ONNX:
+            bundle.writestr(ONNX, model_file(job.architecture, weights))
+        bundle.writestr(DESCRIPTION, json.dumps(description, indent=2, ensure_ascii=False))
         bundle.writestr(ARCHITECTURE, job.architecture.model_dump_json(indent=2))
-        bundle.write(weights, WEIGHTS)
+        bundle.writestr(WEIGHTS, save(weights))
+        bundle.writestr(CALIBRATION, save(statistics))
         bundle.writestr("predict.py", Path(standalone.__file__).read_bytes())
 
 
@@ -95,11 +129,24 @@ class Bundle:
     def architecture(self) -> Architecture:
         return Architecture.parse(parse_document(self.read(ARCHITECTURE), ARCHITECTURE))
 
-    def weights(self) -> Weights:
+    def _tensors(self, name: str, shapes: dict[str, tuple[int, ...]]) -> Weights:
         try:
-            return load(self.read(WEIGHTS))
+            tensors = load(self.read(name))
         except SafetensorError as error:
-            raise InputError(f"The weights in {self.path} are damaged: {error}") from None
+            raise InputError(f"{name} in {self.path} is damaged: {error}") from None
+        for key, shape in shapes.items():
+            if key not in tensors or tensors[key].shape != shape:
+                raise InputError(f"{name} in {self.path} does not fit its {ARCHITECTURE}, at {key}.")
+        return {key: tensors[key] for key in shapes}
+
+    def weights(self) -> Weights:
+        layers = build_graph(self.architecture()).layers
+        return self._tensors(WEIGHTS, {name: shape for layer in layers for name, shape in layer.weight_shapes.items()})
+
+    def statistics(self) -> Weights:
+        """What each layer gave on training images, for calibrating int8."""
+        graph, _ = for_inference(build_graph(self.architecture()), self.weights())
+        return self._tensors(CALIBRATION, {layer.name: (3, layer.shape.channels) for layer in graph.layers[1:]})
 
     def model(self) -> bytes:
         return self.read(self.description.get("model", ONNX))

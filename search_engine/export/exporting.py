@@ -1,51 +1,86 @@
-"""Export a trained network, and score the file in its own runtime before anyone gets it."""
+"""Export a trained network, and score and time the file in its own runtime before anyone gets it."""
+
+import time
+from collections.abc import Callable
 
 import numpy as np
 from safetensors.numpy import load_file
 
-from search_engine.agent.quiet import working
 from search_engine.agent.timing import time_model
-from search_engine.datasets.dataset import Dataset
-from search_engine.errors import JobError
+from search_engine.architecture.network import build_graph
+from search_engine.backends.weights import for_inference
+from search_engine.datasets.dataset import Dataset, Split
+from search_engine.errors import JobError, Stopped
 from search_engine.export.bundle import write_bundle
+from search_engine.export.calibration import observe
 from search_engine.export.files import model_file
+from search_engine.export.int8 import MOST_LOSS, quantise
+from search_engine.export.samples import BATCH_SIZE, calibration_images, logits_of, real_samples
 from search_engine.export.spec import Exported, ExportJob
 from search_engine.latency.spec import Measured
-from search_engine.standalone import load_model
 from search_engine.training.spec import Accuracy
 from search_engine.workplace import Workplace
 
-# Rounding may tip a near-tie. More than that is a fault in the export.
+# Rounding may tip a near-tie. More than that is a fault in an fp32 export.
 _LEAST_AGREEMENT = 0.98
+# What is kept back from repairs: for timing and the bundle. Scoring the held-out images comes on top.
+_FINISHING_S = 1.5
+_HELD_OUT: tuple[Split, ...] = ("val", "test")
+
+
+def _reporter(place: Workplace, done: float) -> Callable[[], None]:
+    def tick() -> None:
+        if not place.report(done, ()):
+            raise Stopped
+
+    return tick
+
+
+def _answers(job: ExportJob, data: Dataset, model: bytes, tick: Callable[[], None]) -> np.ndarray:
+    indices = np.concatenate([data.indices(split) for split in _HELD_OUT])
+    batches = data.model_inputs(indices, job.architecture.resolution, job.architecture.channels, BATCH_SIZE)
+    return logits_of(model, batches, tick).argmax(1)
 
 
 def export(job: ExportJob, place: Workplace) -> Exported:
-    architecture, store = job.architecture, place.store
-    weights = store.path(job.trained.weights)
-    model = model_file(architecture, load_file(weights))
-    run, data = load_model(model, threads=1), Dataset(job.data, store)
-    by_torch = load_file(store.path(job.trained.predictions))
-    accuracy, agreed = {}, 0
-    for split in ("val", "test"):
-        indices, batches = data.indices(split), []
-        for pixels in data.model_inputs(indices, architecture.resolution, architecture.channels, batch_size=16):
-            with working():
-                batches.append(run(pixels).argmax(1))
-        answers = np.concatenate(batches)
-        accuracy[split] = Accuracy(correct=int((answers == data.labels[indices]).sum()), total=len(indices))
-        agreed += int((answers == by_torch[split]).sum())
+    store, graph = place.store, build_graph(job.architecture)
+    weights, data = load_file(store.path(job.trained.weights)), Dataset(job.data, store)
+    labels = np.concatenate([data.labels[data.indices(split)] for split in _HELD_OUT])
+    quantised = None
+    if job.target.precision == "int8":
+        started, samples = time.monotonic(), real_samples(graph, data)
+        each_s = (time.monotonic() - started) / len(samples.checks) + 2 * (
+            job.latency_ms or 0
+        ) / 1000 / job.target.batch
+        deadline = place.deadline - _FINISHING_S - len(labels) * each_s
+        quantised = quantise(graph, weights, job.target, samples, deadline=deadline, tick=_reporter(place, 0.1))
+        model, statistics = quantised.content, quantised.statistics
+    else:
+        model = model_file(job.architecture, weights, job.target)
+        # Only for the bundle, so that it can be quantised later without the data.
+        statistics = observe(*for_inference(graph, weights), calibration_images(graph, data, few=True))
+
+    answers = _answers(job, data, model, _reporter(place, 0.7))
+    predictions = load_file(store.path(job.trained.predictions))
+    by_torch = np.concatenate([predictions[split] for split in _HELD_OUT])
+    agreement = float(np.mean(answers == by_torch))
+    if job.target.precision == "fp32" and agreement < _LEAST_AGREEMENT:
+        raise JobError(f"The exported file agrees with the trained network on only {agreement:.0%} of images.")
+    val, test = (
+        Accuracy(correct=int(right.sum()), total=len(right))
+        for right in np.split(answers == labels, [job.data.size("val")])
+    )
+    lost = (job.trained.val.correct - val.correct) / val.total
     result = Exported(
-        val=accuracy["val"],
-        test=accuracy["test"],
-        agreement=agreed / sum(score.total for score in accuracy.values()),
+        val=val,
+        test=test,
+        agreement=agreement,
         size_bytes=len(model),
         bundle=place.output("bundle.zip"),
         measured=Measured(**time_model(model, job.target.plain())),
-        faithful=True,
-        repairs=(),
+        faithful=lost <= MOST_LOSS and (not quantised or quantised.check.faithful),
+        repairs=quantised.repairs if quantised else (),
     )
-    if result.agreement < _LEAST_AGREEMENT:
-        raise JobError(f"The exported file agrees with the trained network on only {result.agreement:.0%} of images.")
     with store.writing(result.bundle) as path:
-        write_bundle(path, job, result, model, weights)
+        write_bundle(path, job, result, model, weights, statistics)
     return result

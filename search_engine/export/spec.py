@@ -10,14 +10,14 @@ from search_engine.training.spec import Accuracy, Trained
 
 
 class ExportJob(Spec):
-    """`target` decides the format and precision. `latency_ms` is the search's own figure for this network."""
+    """`target` decides the format and precision. `latency_ms` is the search's figure, if it timed that target."""
 
     kind: Literal["export"] = "export"
     architecture: Architecture
     data: DatasetInfo
     trained: Trained
     target: Target
-    latency_ms: float
+    latency_ms: float | None
 
 
 class Exported(Spec):

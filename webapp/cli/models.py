@@ -41,21 +41,29 @@ def inspect(network: str, as_json: bool) -> None:
 
 @click.command()
 @click.argument("network")
-@click.option("--format", "file_format", type=click.Choice(["onnx"]), default="onnx", show_default=True)
-@click.option("--precision", type=click.Choice(["fp32"]), default="fp32", show_default=True)
+@click.option(
+    "--format", "file_format", type=click.Choice(["onnx", "tflite", "safetensors"]), help="[default: by --out, or onnx]"
+)
+@click.option("--precision", type=click.Choice(["fp32", "fp16", "int8"]), default="fp32", show_default=True)
+@click.option("--pretrained", is_flag=True, help="Give a preset its ImageNet weights.")
+@click.option("--data", type=click.Path(exists=True, path_type=Path), help="A dataset to calibrate and check int8 on.")
+@click.option("--allow-loss", is_flag=True, help="Write an int8 file even if it fails its check.")
 @click.option("--out", required=True, type=click.Path(dir_okay=False, path_type=Path))
-def export(network: str, file_format: str, precision: str, out: Path) -> None:
-    """Write NETWORK as one self-contained model file."""
-    from search_engine.export.files import model_file
-    from search_engine.export.networks import open_network
-    from search_engine.store import replacing
+def export(
+    network: str,
+    file_format: str | None,
+    precision: str,
+    pretrained: bool,
+    data: Path | None,
+    allow_loss: bool,
+    out: Path,
+) -> None:
+    """Write NETWORK as one self-contained model file, or as weights with an architecture file."""
+    from search_engine.export.command import export_network
 
-    opened = open_network(network)
-    content = model_file(opened.architecture, opened.bundle.weights() if opened.bundle else None)
-    with replacing(out) as path:
-        path.write_bytes(content)
-    if not opened.bundle:
-        click.echo(f"{out} has untrained weights: it can be timed, but classifies nothing.", err=True)
+    file_format = file_format or {".tflite": "tflite", ".safetensors": "safetensors"}.get(out.suffix.lower(), "onnx")
+    for note in export_network(network, file_format, precision, out, pretrained, data, allow_loss):
+        click.echo(note, err=True)
 
 
 @click.command()
@@ -69,18 +77,22 @@ def measure(file: Path, threads: int, batch: int, as_json: bool) -> None:
     from search_engine.agent.timing import time_model
     from search_engine.export.bundle import Bundle, is_bundle
     from search_engine.latency.spec import Measured, Target
+    from search_engine.standalone import is_tflite
 
-    target = Target(threads=threads, batch=batch)
     content = Bundle(file).model() if is_bundle(file) else file.read_bytes()
+    target = Target(runtime="litert" if is_tflite(content) else "onnxruntime", threads=threads, batch=batch)
     try:
         result = Measured(**time_model(content, target.plain(), thorough=True))
     except UnusableModel as error:
         raise InputError(f"{file}: {error}") from None
+    # The precision is the file's own affair, and is not known for one from elsewhere.
+    how = {**target.model_dump(exclude={"precision"}), "runtime_version": result.runtime_version}
     if as_json:
         figures = {"latency_ms": result.latency_ms, "p95_ms": result.p95_ms, "samples": len(result.samples_ms)}
-        return _print_json({**figures, **target.plain(), "runtime_version": result.runtime_version})
+        return _print_json(figures | how)
+    setting = "{runtime} {runtime_version}, threads {threads}, batch {batch}".format(**how)
     return click.echo(
-        f"{result.latency_ms:.4g} ms at the median, {result.p95_ms:.4g} ms at the 95th percentile ({target})"
+        f"{result.latency_ms:.4g} ms at the median, {result.p95_ms:.4g} ms at the 95th percentile ({setting})"
     )
 
 

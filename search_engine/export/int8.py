@@ -1,0 +1,119 @@
+"""An int8 file that keeps the network's answers: calibrate it, check it, and leave what suffers most in float."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from search_engine.architecture.cost import count
+from search_engine.architecture.graph import Graph
+from search_engine.backends.quantisation import block_of
+from search_engine.backends.weights import Weights, for_inference
+from search_engine.export.calibration import Statistics, calibrate, observe, widened
+from search_engine.export.formats import encode
+from search_engine.export.samples import Samples, in_batches, logits_of
+from search_engine.latency.spec import Target
+
+MOST_LOSS = 0.01
+# The error in the logits at which repairs end, and that beyond which a file is not trusted whatever it scores.
+_GOOD_ERROR, _MOST_ERROR = 0.1, 0.3
+_LEAST_PROGRESS = 0.95
+_MOST_MACS_IN_FLOAT = 0.5
+_RANKING_IMAGES = 32
+
+
+class Check(NamedTuple):
+    """A file against the float network, in shares.
+
+    `val_loss` is the validation accuracy that it loses. `likely_loss` is what it would lose if the float network's
+    probabilities were true, which needs no labels and is less noisy. `error` is the logits' over their spread.
+    """
+
+    agreement: float
+    val_loss: float
+    likely_loss: float
+    error: float
+
+    @classmethod
+    def of(cls, logits: np.ndarray, exact: np.ndarray, labels: np.ndarray) -> "Check":
+        answers, wanted = logits.argmax(1), exact.argmax(1)
+        odds = np.exp(exact - exact.max(1, keepdims=True))
+        lost = int((wanted[: len(labels)] == labels).sum() - (answers[: len(labels)] == labels).sum())
+        return cls(
+            agreement=float(np.mean(answers == wanted)),
+            val_loss=lost / max(len(labels), 1),
+            likely_loss=float(np.mean((1 - odds[np.arange(len(odds)), answers]) / odds.sum(1))),
+            error=math.sqrt((logits - exact).var(1).mean() / max(exact.var(1).mean(), 1e-12)),
+        )
+
+    @property
+    def faithful(self) -> bool:
+        return max(self.val_loss, self.likely_loss) <= MOST_LOSS and self.error <= _MOST_ERROR
+
+    @property
+    def good(self) -> bool:
+        """Faithful with room to spare, since other images will not score quite the same."""
+        return max(self.val_loss, self.likely_loss) <= MOST_LOSS / 2 and self.error <= _GOOD_ERROR
+
+
+class Quantised(NamedTuple):
+    content: bytes
+    check: Check
+    in_float: tuple[str, ...]
+    statistics: Statistics
+
+    @property
+    def repairs(self) -> tuple[str, ...]:
+        return (f"Left in float, as too sensitive for 8 bits: {', '.join(self.in_float)}.",) if self.in_float else ()
+
+
+def quantise(
+    graph: Graph,
+    weights: Weights,
+    target: Target,
+    samples: Samples,
+    known: Statistics | None = None,
+    deadline: float = math.inf,
+    tick: Callable[[], None] = lambda: None,
+) -> Quantised:
+    """`known` is what the layers were seen to give on other images. No repair is begun that would pass `deadline`."""
+    graph, weights = for_inference(graph, weights)
+    statistics = observe(graph, weights, samples.calibration)
+    if known:
+        statistics = widened(known, statistics)
+    exact = logits_of(encode(graph, weights, Target()), in_batches(samples.checks), tick)
+    macs: Counter[str] = Counter()
+    for layer in graph.layers[2:]:
+        macs[block_of(layer)] += count([layer]).macs
+
+    def attempt(in_float: set[str], every: int = 1) -> Quantised:
+        equalised, quantisation = calibrate(graph, weights, statistics, frozenset(in_float))
+        content = encode(graph, equalised, target, quantisation)
+        logits = logits_of(content, in_batches(samples.checks[::every]), tick)
+        check = Check.of(logits, exact[::every], samples.labels[::every])
+        return Quantised(content, check, tuple(block for block in macs if block in in_float), statistics)
+
+    started = time.monotonic()
+    best = attempt(set())
+    deadline -= time.monotonic() - started  # the time for one more attempt
+    if best.check.good:
+        return best
+    # Each block's harm is the error with it alone in int8. Early ones tend to do most, so they are tried first.
+    harm, halfway = dict.fromkeys(macs, 0.0), (time.monotonic() + deadline) / 2
+    for block in macs:
+        if time.monotonic() < halfway:
+            harm[block] = attempt(set(macs) - {block}, -(-len(exact) // _RANKING_IMAGES)).check.error
+    in_float: set[str] = set()
+    for block in sorted(macs, key=lambda block: -harm[block]):
+        if best.check.good or time.monotonic() > deadline:
+            break
+        if sum(macs[each] for each in in_float | {block}) > _MOST_MACS_IN_FLOAT * macs.total():
+            continue
+        in_float.add(block)
+        tried = attempt(in_float)
+        if (tried.check.faithful, _LEAST_PROGRESS * best.check.error) > (best.check.faithful, tried.check.error):
+            best = tried
+    return best
