@@ -44,6 +44,7 @@ INSTALLED_APPS = [
     "webapp.datasets",
     "webapp.hosts",
     "webapp.networks",
+    "webapp.spaces",
     "webapp.searches",
     "webapp.jobs",
 ]

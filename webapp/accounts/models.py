@@ -20,8 +20,12 @@ class User(AbstractUser):
 
     @classmethod
     def first_administrator(cls, name: str = FIRST_ADMINISTRATOR) -> "User":
-        """The oldest administrator, made with this name and no password if there is none."""
-        return cls.objects.filter(is_superuser=True).order_by("id").first() or cls.objects.create_superuser(name)
+        """The oldest active administrator, made with this name and no password if there is none."""
+        return cls.administrators().first() or cls.objects.create_superuser(name)
+
+    @classmethod
+    def administrators(cls) -> models.QuerySet["User"]:
+        return cls.objects.filter(is_superuser=True, is_active=True).order_by("id")
 
 
 class Token(models.Model):
@@ -65,3 +69,14 @@ class SignInLink(models.Model):
             return None
         user = link.user or User.first_administrator()
         return user if user.is_active else None
+
+
+class PasswordTries(models.Model):
+    """Tries since the last right password. The name is hashed, as people type passwords into it by mistake."""
+
+    fingerprint = models.CharField(max_length=64, primary_key=True)
+    count = models.PositiveIntegerField(default=0)
+    last_at = models.DateTimeField(default=timezone.now, db_index=True)
+
+    def __str__(self) -> str:
+        return f"{self.count} tries"

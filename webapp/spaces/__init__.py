@@ -1,0 +1,1 @@
+"""Saved spaces and their editor."""
