@@ -71,7 +71,7 @@ class TensorFlowRmsProp(Optimizer):
 
 
 class WeightAverage(Optimizer):
-    """A moving average of the weights and the norms' statistics. As an optimiser, it is checkpointed with the others."""
+    """A moving average of the weights and the norms' statistics. As an optimiser, it gets checkpointed."""
 
     def __init__(self, module: nn.Module, decay: float) -> None:
         tensors = [t for t in module.state_dict().values() if t.is_floating_point()]

@@ -155,3 +155,30 @@ def test_bad_settings_name_their_field(settings, field):
 def test_the_front_holds_only_unbeaten_points():
     points = [(3, 0.9), (1, 0.5), (1, 0.6), (2, 0.6), (2.5, 0.7), (4, 0.8)]
     assert pareto_front(points, lambda p: p[0], lambda p: p[1]) == [(1, 0.6), (2.5, 0.7), (3, 0.9)]
+
+
+def test_the_best_stock_backbone_that_fits_is_trained_and_exported_first():
+    search, asked, _ = run(space="pretrained", trials=6, reward={"target": 120})
+    first, *_ = (task for task in asked if task.step == "trial")
+    baseline = search.candidates[first.candidate]
+    assert (baseline.label, first.job.pretrained) == ("mobilenet-v3-large at 160×160", "mobilenet-v3-large")
+    steps = [task.step for task in asked]
+    assert steps.index("export") < steps.index("final") and baseline.number in search.state.finalists
+
+
+def test_without_the_weights_it_offers_a_space_that_needs_none():
+    search, _, _ = run(
+        lambda job: Failed(reason="No weights.") if job.kind == "pace" else simulate(job), space="pretrained"
+    )
+    assert search.state.other_space == "compact" and "No weights. The space compact" in search.state.message
+
+
+def test_a_file_that_lost_accuracy_is_never_recommended():
+    plain = run(trials=8, measure_on={"precision": "int8"})[0]
+
+    def spoils_the_best(job):
+        spoilt = job.kind == "export" and job.architecture == recommended(plain).architecture
+        return simulate(job).replace(faithful=False) if spoilt else simulate(job)
+
+    search = run(spoils_the_best, trials=8, measure_on={"precision": "int8"})[0]
+    assert recommended(search).exported.faithful and search.state.recommended != plain.state.recommended

@@ -48,11 +48,15 @@ def test_the_seed_fixes_the_weights(job, store):
     assert same_weights(store, one, again) and not same_weights(store, one, other)
 
 
-def test_a_stopped_training_goes_on_to_the_same_weights(job, store):
+def stopped_and_resumed(job, store):
     place, reported = Workplace(store, "stopped"), []
     with pytest.raises(Stopped):
         run_job(job, replace(place, report=lambda done, losses: done < 0.4))
-    resumed = run_job(job, replace(place, report=lambda done, losses: not reported.append(done)))
+    return run_job(job, replace(place, report=lambda done, losses: not reported.append(done))), reported
+
+
+def test_a_stopped_training_goes_on_to_the_same_weights(job, store):
+    resumed, reported = stopped_and_resumed(job, store)
     assert 0.4 < reported[0] < 0.45
     assert same_weights(store, resumed, run_job(job, Workplace(store, "whole")))
     assert not list(store.root.rglob("*.checkpoint"))

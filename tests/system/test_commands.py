@@ -115,3 +115,13 @@ def test_bad_input_names_its_cause(arguments, cause, tmp_path):
     (tmp_path / "text.yaml").write_text("just words")
     result = archscout(*arguments.split(), cwd=tmp_path)
     assert result.returncode != 0 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_bundle_is_trained_further_with_a_teacher(searched, shapes, tmp_path):
+    best = searched[0] / "out/best"
+    result = archscout(
+        "train", best, "--data", shapes, "--epochs", 3, "--recipe", "genet", "--teacher", best, "--out", tmp_path
+    )
+    assert result.returncode == 0, result.stderr
+    about = json.loads((tmp_path / "best/model.json").read_text())
+    assert about["test_accuracy"] > 0.85 and about["provenance"]["recipe"]["optimizer"] == "sgd"
