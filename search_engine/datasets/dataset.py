@@ -7,6 +7,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from search_engine.datasets.audit import Audit
 from search_engine.datasets.images import from_pixels
 from search_engine.schema import Spec
 from search_engine.standalone import to_pixels
@@ -16,6 +17,21 @@ Split = Literal["train", "val", "test"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 SAMPLE_PATH = Path(__file__).parent / "sample" / "fashion-mnist.npz"
 SAMPLE_NAME = "Fashion-MNIST sample"
+
+
+class MirrorCheck(Spec):
+    """`gain` is the share of a quick classifier's error on these held-out `images` that mirrored copies remove.
+
+    Chance alone exceeds the `margin` one time in twenty.
+    """
+
+    images: int
+    gain: float
+    margin: float
+
+    @property
+    def helps(self) -> bool:
+        return self.gain > self.margin
 
 
 class DatasetInfo(Spec):
@@ -28,6 +44,7 @@ class DatasetInfo(Spec):
     channels: Literal[1, 3]
     counts: dict[Split, tuple[int, ...]]
     mirror: bool = False
+    mirror_check: MirrorCheck | None = None
 
     @property
     def folder(self) -> str:
@@ -37,23 +54,12 @@ class DatasetInfo(Spec):
     def images(self) -> int:
         return sum(map(self.size, SPLITS))
 
+    @property
+    def class_sizes(self) -> dict[str, int]:
+        return {name: sum(counts) for name, *counts in zip(self.classes, *self.counts.values(), strict=True)}
+
     def size(self, split: Split) -> int:
         return sum(self.counts[split])
-
-
-class Skipped(Spec):
-    path: str
-    reason: str
-
-
-class Audit(Spec):
-    """What the import found. The groups hold indices into `paths`, which is in the order of the pixels."""
-
-    paths: tuple[str, ...]
-    skipped: tuple[Skipped, ...]
-    duplicates: tuple[tuple[int, ...], ...]
-    conflicts: tuple[tuple[int, ...], ...]
-    leaks: tuple[tuple[int, ...], ...]
 
 
 def stored_pixels(info: DatasetInfo, store: Store) -> np.ndarray:
@@ -65,12 +71,9 @@ def stored_pixels(info: DatasetInfo, store: Store) -> np.ndarray:
 class Dataset:
     def __init__(self, info: DatasetInfo, store: Store) -> None:
         self.info, self._store = info, store
-        with np.load(self._file("index.npz")) as index:
+        with np.load(store.path(f"{info.folder}/index.npz")) as index:
             self.labels: np.ndarray = index["labels"]
             self.splits: np.ndarray = index["splits"]
-
-    def _file(self, name: str) -> Path:
-        return self._store.path(f"{self.info.folder}/{name}")
 
     @cached_property
     def pixels(self) -> np.ndarray:
@@ -78,7 +81,7 @@ class Dataset:
 
     @cached_property
     def audit(self) -> Audit:
-        return Audit.model_validate_json(self._file("audit.json").read_bytes())
+        return Audit.open(self._store, self.info.folder)
 
     def indices(self, split: Split) -> np.ndarray:
         return np.flatnonzero(self.splits == SPLITS.index(split))

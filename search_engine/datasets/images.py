@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
+from search_engine.datasets.limits import MAX_PIXELS
 from search_engine.errors import InputError
 from search_engine.standalone import as_rgb
 
@@ -15,8 +16,15 @@ register_heif_opener()
 
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "PPM", "HEIF", "AVIF")
 SUFFIXES = frozenset(suffix for suffix, name in Image.registered_extensions().items() if name in FORMATS)
-MAX_PIXELS = 250_000_000
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+
+
+def _check_scale(image: Image.Image) -> None:
+    """Such values have no agreed white, and would silently come out black or clipped."""
+    if image.mode == "F":
+        raise InputError("floating-point pixels: save it with 8 or 16 bits")
+    if image.mode == "I" and ((values := np.asarray(image)).min() < 0 or values.max() > 65535):
+        raise InputError("pixel values outside 0 to 65,535: save it with 8 or 16 bits")
 
 
 def open_image(file: Path | IO[bytes], least_side: int | None = None) -> Image.Image:
@@ -28,7 +36,10 @@ def open_image(file: Path | IO[bytes], least_side: int | None = None) -> Image.I
             with Image.open(file, formats=FORMATS) as image:
                 if least_side:
                     image.draft(None, (least_side, least_side))
+                _check_scale(image)
                 return as_rgb(image)
+    except InputError:
+        raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise InputError(f"more than {MAX_PIXELS:,} pixels") from None
     except UnidentifiedImageError:

@@ -1,7 +1,6 @@
 """Read a dataset once: decode it, find its duplicates, split it and store it."""
 
 import hashlib
-import re
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -14,12 +13,14 @@ import numpy as np
 from PIL import Image
 
 from search_engine.datasets import limits
-from search_engine.datasets.arrays import read_arrays
-from search_engine.datasets.class_folders import read_class_folders
-from search_engine.datasets.dataset import SPLITS, Audit, DatasetInfo
+from search_engine.datasets.audit import Audit
+from search_engine.datasets.classes import class_names, merge_spellings
+from search_engine.datasets.dataset import SPLITS, DatasetInfo
 from search_engine.datasets.duplicates import group_duplicates, members_of, sketch
 from search_engine.datasets.listing import Item, Listing
-from search_engine.datasets.sources import File, open_files
+from search_engine.datasets.mirroring import check_mirroring
+from search_engine.datasets.reading import is_table, read_listing
+from search_engine.datasets.sources import open_files, printable
 from search_engine.datasets.splits import UNASSIGNED, complete_splits
 from search_engine.errors import InputError
 from search_engine.machine import usable_cores
@@ -30,6 +31,7 @@ MAX_KEPT_SIDE = 288
 _MIN_KEPT_SIDE = 8
 _SIZE_SAMPLE = 48
 _BATCH = 256
+_STRAY_COLOURED = 5
 
 Progress = Callable[[float], None]
 
@@ -40,12 +42,6 @@ class _Decoded:
     sketches: np.ndarray
     resolution: tuple[int, int]
     grey: bool
-
-
-def _read(files: list[File], scratch: Path) -> Listing:
-    if files and all(file.path.endswith(".npy") for file in files):
-        return read_arrays(files, scratch)
-    return read_class_folders(files)
 
 
 def _load(item: Item) -> Image.Image | InputError:
@@ -61,7 +57,11 @@ def _size(item: Item) -> tuple[int, int] | None:
 
 
 def _kept_resolution(items: list[Item], pool: ThreadPoolExecutor) -> tuple[int, int]:
-    sizes = [size for size in pool.map(_size, items[:: len(items) // _SIZE_SAMPLE + 1]) if size]
+    step = (len(items) // _SIZE_SAMPLE + 1) | 1  # odd, as photos may alternate with their thumbnails
+    sizes = [size for size in pool.map(_size, items[::step]) if size]
+    # Thumbnails and icons must not cost the photos their detail.
+    large = np.quantile([height * width for height, width in sizes] or [0], 0.75, method="higher")
+    sizes = [(height, width) for height, width in sizes if height * width >= large / 4]
     usual = np.median(sizes, axis=0) if sizes else np.full(2, MAX_KEPT_SIDE)
     scale = min(1, MAX_KEPT_SIDE / np.sqrt(usual.prod()))
     height, width = np.clip(np.round(usual * scale), _MIN_KEPT_SIDE, 1024).astype(int).tolist()
@@ -78,12 +78,10 @@ def _decode_all(items: list[Item], size: tuple[int, int]) -> list[tuple[np.ndarr
 
 def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
     """Write the RGB pixels of every readable image, and move the others to the skipped list."""
-    kept, sketches, grey, cores = [], [], True, usable_cores()
+    kept, sketches, coloured, cores = [], [], [], usable_cores()
     with ThreadPoolExecutor(cores) as pool, target.open("wb") as output:
         height, width = _kept_resolution(listing.items, pool)
-        needed, free = len(listing.items) * height * width * 3, shutil.disk_usage(target.parent).free
-        if needed > free:
-            raise InputError(f"The decoded images need {needed:,} bytes, and the disk has {free:,} free.", "data")
+        limits.check_room(len(listing.items) * height * width * 3, target.parent, "the decoded dataset")
         for start in range(0, len(listing.items), _BATCH):
             progress(start / len(listing.items))
             batch = listing.items[start : start + _BATCH]
@@ -97,29 +95,16 @@ def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
                     listing.skip(item.path, str(result))
                     continue
                 pixels, small = result
-                grey = grey and bool((pixels == pixels[..., :1]).all())
+                if len(coloured) <= _STRAY_COLOURED and (pixels != pixels[..., :1]).any():
+                    coloured.append(item.path)
                 output.write(pixels.data)
                 kept.append(item)
                 sketches.append(small)
-    return _Decoded(kept, np.array(sketches), (height, width), grey)
-
-
-def _class_names(listing: Listing, items: list[Item]) -> list[str]:
-    present = {item.label for item in items}
-    if len(present) < 2:
-        found = f"only the class {present.pop()!r}" if present else "no labelled image"
-        skipped = listing.skipped
-        why = f" {len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason}." if skipped else ""
-        raise InputError(
-            f"The dataset has {found}. It needs a folder of images for each of two or more classes.{why}", "data"
-        )
-    limits.check_limit(len(present), limits.MAX_CLASSES, "classes")
-
-    def natural(name: str) -> tuple[list[int | str], str]:
-        return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d+)", name))], name
-
-    listed = [name for name in dict.fromkeys(listing.classes) if name in present]
-    return listed + sorted(present - set(listed), key=natural)
+    if 0 < len(coloured) <= min(_STRAY_COLOURED, len(kept) / 10):
+        listing.notes.append(f"All the images are kept in colour, though all are grey but {', '.join(coloured)}.")
+    if lost := {item.label for item in listing.items} - {item.label for item in kept}:
+        listing.notes += [f"“{label}” is left out: none of its images can be read." for label in sorted(lost)]
+    return _Decoded(kept, np.array(sketches), (height, width), grey=not coloured)
 
 
 def _audit(listing: Listing, items: list[Item], labels: np.ndarray, splits: np.ndarray, groups: np.ndarray) -> Audit:
@@ -130,6 +115,7 @@ def _audit(listing: Listing, items: list[Item], labels: np.ndarray, splits: np.n
         duplicates=tuple(duplicates),
         conflicts=tuple(group for group in duplicates if len(set(labels[list(group)])) > 1),
         leaks=tuple(group for group in duplicates if len(set(splits[list(group)])) > 1),
+        notes=listing.notes,
     )
 
 
@@ -142,16 +128,19 @@ def _keep_one_channel(rgb: Path) -> Path:
 
 
 def import_dataset(path: Path, store: Store, progress: Progress = lambda done: None) -> DatasetInfo:
+    """`path` is a folder, an archive, an npz file, or a CSV of labels with its images beside or below it."""
     if not path.exists():
         raise InputError(f"There is no file or folder at {path}.", "data")
     with tempfile.TemporaryDirectory(dir=store.scratch()) as folder:
         scratch = Path(folder)
         pixels = scratch / "pixels.rgb"
-        with open_files(path, scratch) as files:
-            listing = _read(files, scratch)
+        table_name = printable(path.name) if path.is_file() and is_table(path.name) else None
+        with open_files(path.parent if table_name else path, scratch) as files:
+            listing = read_listing(files, scratch, table_name)
+            merge_spellings(listing)
             decoded = _decode(listing, pixels, progress)
         items = decoded.items
-        classes = _class_names(listing, items)
+        classes = class_names(listing, items)
         number_of = {name: number for number, name in enumerate(classes)}
         labels = np.array([number_of[item.label] for item in items], np.int64)
         given = np.array([SPLITS.index(item.split) if item.split else UNASSIGNED for item in items])
@@ -163,23 +152,29 @@ def import_dataset(path: Path, store: Store, progress: Progress = lambda done: N
                 raise InputError(
                     f"No images are left for the {name} split: a class needs three or more different images.", "data"
                 )
-        audit = _audit(listing, items, labels, splits, groups).model_dump_json().encode()
+        audit = dict(_audit(listing, items, labels, splits, groups).files())
         if decoded.grey:
             pixels = _keep_one_channel(pixels)
         with pixels.open("rb") as content:
             checksum = hashlib.file_digest(content, "sha256")
-        checksum.update(repr((classes, decoded.resolution)).encode() + labels.tobytes() + splits.tobytes() + audit)
+        checksum.update(repr((classes, decoded.resolution)).encode() + labels.tobytes() + splits.tobytes())
+        checksum.update(b"".join(audit.values()))
+        shape = (len(items), *decoded.resolution, 1 if decoded.grey else 3)
+        check = check_mirroring(np.memmap(pixels, np.uint8, "r", shape=shape), labels, splits)
         info = DatasetInfo(
             key=checksum.hexdigest()[:24],
             classes=tuple(classes),
             resolution=decoded.resolution,
             channels=1 if decoded.grey else 3,
             counts={name: tuple(by_class.tolist()) for name, by_class in counts.items()},
+            mirror=bool(check and check.helps),
+            mirror_check=check,
         )
         with store.writing(f"{info.folder}/pixels.bin") as target:
             shutil.move(pixels, target)
     with store.writing(f"{info.folder}/index.npz") as target, target.open("wb") as output:
         np.savez(output, labels=labels, splits=splits)
-    with store.writing(f"{info.folder}/audit.json") as target:
-        target.write_bytes(audit)
+    for name, lines in audit.items():
+        with store.writing(f"{info.folder}/{name}") as target:
+            target.write_bytes(lines)
     return info

@@ -1,23 +1,31 @@
 """What a reader makes of a source: labelled images not yet decoded, and the files that it left out."""
 
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from PIL import Image
 
 from search_engine.datasets import images, limits
-from search_engine.datasets.dataset import Skipped, Split
-from search_engine.datasets.sources import ARCHIVE_ERRORS, File
+from search_engine.datasets.audit import Skipped
+from search_engine.datasets.dataset import Split
+from search_engine.datasets.sources import ARCHIVE_ERRORS, File, printable
 from search_engine.errors import InputError
 
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "dev"), "val"),
-    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "val"),
+    **dict.fromkeys(("test", "testing", "holdout"), "test"),
 }
+
+
+def split_named(name: str) -> Split | None:
+    """Also "seg_train", "Test set", "TrainData" and "val2017". "train_val" is for training."""
+    words = (re.sub("(set|data|images)$", "", word) for word in re.findall(r"[^\W\d_]+", name.lower()))
+    splits = {SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES}
+    return "train" if splits == {"train", "val"} else splits.pop() if len(splits) == 1 else None
 
 
 class Item(NamedTuple):
@@ -31,21 +39,27 @@ class Item(NamedTuple):
 
 @dataclass
 class Listing:
-    """`classes` is their order, where the source has one."""
+    """`classes` is their order, where the source has one. Labels are `typed` where a person wrote each one."""
 
     items: list[Item] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     classes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    typed: bool = False
 
     def add(self, file: File, label: str, split: Split | None) -> None:
-        self.items.append(Item(file.path, label, split, lambda least_side: _load(file, least_side)))
+        self.items.append(Item(file.path, printable(label), split, lambda least_side: _load(file, least_side)))
 
     def skip(self, path: str, reason: str) -> None:
-        self.skipped.append(Skipped(path=path, reason=reason))
+        self.skipped.append(Skipped(path=path, reason=printable(reason)))
+
+
+def has_image_suffix(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in images.SUFFIXES
 
 
 def is_image(file: File) -> bool:
-    return PurePosixPath(file.parts[-1]).suffix.lower() in images.SUFFIXES
+    return has_image_suffix(file.parts[-1])
 
 
 def _load(file: File, least_side: int | None) -> Image.Image:
@@ -53,6 +67,6 @@ def _load(file: File, least_side: int | None) -> Image.Image:
         raise InputError(f"more than {limits.MAX_FILE_BYTES:,} bytes")
     try:
         content = file.read()
-    except (*ARCHIVE_ERRORS, NotImplementedError) as error:
+    except ARCHIVE_ERRORS as error:
         raise InputError(f"cannot be read: {error}") from None
     return images.open_image(io.BytesIO(content), least_side)

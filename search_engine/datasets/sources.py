@@ -3,6 +3,7 @@
 import io
 import lzma
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -12,14 +13,25 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, NamedTuple
 
 from search_engine.datasets import limits
 from search_engine.errors import InputError
 
-ARCHIVE_ERRORS = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
+ARCHIVE_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    OSError,
+    NotImplementedError,
+)
 _CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir"}
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
+_UNKNOWN_KIND = "The dataset is not a folder, or a whole zip, tar or npz file. Pack a CSV together with its images."
 _ZIP_UTF8_FLAG, _ZIP_ENCRYPTED_FLAG = 0x800, 0x1
 
 
@@ -37,10 +49,21 @@ class File(NamedTuple):
             return content.read()
 
 
+def printable(text: str) -> str:
+    """With control characters and undecodable bytes spelt out, so that Postgres, JSON and terminals can take it."""
+    spelt = _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
+    return unicodedata.normalize("NFC", spelt)
+
+
 def path_parts(name: str) -> tuple[str, ...]:
     """A path's parts, the same whether it was written on Linux, Windows or macOS."""
-    text = unicodedata.normalize("NFC", name.encode(errors="surrogateescape").decode(errors="backslashreplace"))
-    return tuple(part for part in text.split("/") if part not in ("", ".", ".."))
+    return tuple(part for part in printable(name).split("/") if part not in ("", ".", ".."))
+
+
+def shared_depth(files: list[File]) -> int:
+    """How many wrapper folders hold all of these."""
+    levels = zip(*(file.parts[:-1] for file in files), strict=False)
+    return len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
 
 
 def _is_clutter(name: str) -> bool:
@@ -81,20 +104,37 @@ def _spooled(spool: IO[bytes], offset: int, size: int) -> IO[bytes]:
     return io.BytesIO(os.pread(spool.fileno(), size, offset))
 
 
+def _unfollowed() -> IO[bytes]:
+    raise OSError("it is a link, and links in an archive are not followed")
+
+
 def _tar_files(archive: tarfile.TarFile, stack: ExitStack, scratch: Path) -> Iterator[File]:
     # A compressed tar can only be read from its start, so its files are copied once into one spool.
     spool = stack.enter_context(tempfile.TemporaryFile(dir=scratch))  # noqa: SIM115
+    plain = archive.fileobj if isinstance(archive.fileobj, io.BufferedReader) else None
     seen: dict[str, File] = {}
     for entry in archive:
+        parts = path_parts(entry.name)
         if entry.islnk() and entry.linkname in seen:
-            yield seen[entry.linkname]._replace(parts=path_parts(entry.name))
+            yield seen[entry.linkname]._replace(parts=parts)
+        elif entry.islnk() or entry.issym():
+            yield File(parts, 0, _unfollowed)
+        elif entry.isfile() and plain and not entry.issparse():
+            seen[entry.name] = File(parts, entry.size, partial(_spooled, plain, entry.offset_data, entry.size))
+            yield seen[entry.name]
         elif entry.isfile():
-            read = partial(_spooled, spool, spool.tell(), entry.size)
-            seen[entry.name] = File(path_parts(entry.name), entry.size, read)
+            seen[entry.name] = File(parts, entry.size, partial(_spooled, spool, spool.tell(), entry.size))
             yield seen[entry.name]  # before the copy, so that the limits are checked first
+            limits.check_room(entry.size, scratch, seen[entry.name].path)
             if content := archive.extractfile(entry):
                 shutil.copyfileobj(content, spool)
     spool.flush()
+
+
+def _without_clutter(files: list[File]) -> list[File]:
+    files = [file for file in files if file.parts and not _is_clutter(file.parts[-1])]
+    depth = shared_depth(files)  # a hidden folder that holds everything is a wrapper
+    return [file for file in files if not any(map(_is_clutter, file.parts[depth:]))]
 
 
 @contextmanager
@@ -112,13 +152,12 @@ def open_files(path: Path, scratch: Path) -> Iterator[list[File]]:
                 elif zipfile.is_zipfile(path):
                     found = _zip_files(stack.enter_context(zipfile.ZipFile(path)))
                 else:
-                    raise InputError("The dataset is not a folder, or a whole zip, tar or npz file.", "data")
+                    raise InputError(_UNKNOWN_KIND, "data")
             for count, file in enumerate(found, 1):
                 unpacked += file.size
                 limits.check_limit(count, limits.MAX_FILES, "files")
                 limits.check_limit(unpacked, limits.MAX_UNPACKED_BYTES, "bytes unpacked")
-                if file.parts and not any(map(_is_clutter, file.parts)):
-                    files.append(file)
-        except ARCHIVE_ERRORS as error:
-            raise InputError(f"The dataset cannot be read: {error}", "data") from None
-        yield sorted(files, key=lambda file: file.parts)
+                files.append(file)
+        except (*ARCHIVE_ERRORS, UnicodeDecodeError) as error:
+            raise InputError(printable(f"The dataset cannot be read: {error}"), "data") from None
+        yield sorted(_without_clutter(files), key=lambda file: file.parts)
