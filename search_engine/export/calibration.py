@@ -14,6 +14,7 @@ from search_engine.backends.weights import Weights
 # For each layer, [3, channels]: the least, the greatest and the mean of its output.
 Statistics = dict[str, np.ndarray]
 
+_MOST_HEADROOM = 2
 _MOST_GAIN = 64
 # How far a channel is raised, by ratio. The rest is room for unseen images, and spares the weights that read it.
 _EVENNESS = 0.75
@@ -45,6 +46,15 @@ def widened(statistics: Statistics, others: Statistics) -> Statistics:
         name: np.stack([np.minimum(least, others[name][0]), np.maximum(greatest, others[name][1]), mean])
         for name, (least, greatest, mean) in statistics.items()
     }
+
+
+def with_headroom(statistics: Statistics) -> Statistics:
+    """For those of synthetic images. Real objects drive a layer harder, and the more so the deeper it lies."""
+    roomy = {}
+    for at, (name, rows) in enumerate(statistics.items()):
+        rows = rows[2] + (rows - rows[2]) * (1 + _MOST_HEADROOM * (at / len(statistics)) ** 2)
+        roomy[name] = rows.clip(min=0) if statistics[name].min() >= 0 else rows
+    return roomy
 
 
 def _carried(layer: Layer, in_float: frozenset[str]) -> tuple[str, ...]:

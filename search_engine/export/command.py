@@ -55,7 +55,7 @@ def _int8(
         if len(samples.labels):
             notes.append(f"Its validation accuracy changes by {-100 * check.val_loss:+.1f} points.")
         if not data:
-            source = "the bundle's ranges" if bundle else "synthetic images"
+            source = "the bundle's ranges" if bundle else "synthetic images, so it will do worse on photos"
             notes.append(f"It was calibrated on {source}. To calibrate and check it on real images, give --data.")
     if not faithful:
         notes.append("It may lose more than a point of accuracy.")

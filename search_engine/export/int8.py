@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from search_engine.architecture.cost import count
 from search_engine.architecture.graph import Graph
 from search_engine.backends.quantisation import block_of
 from search_engine.backends.weights import Weights, for_inference
-from search_engine.export.calibration import Statistics, calibrate, observe, widened
+from search_engine.export.calibration import Statistics, calibrate, observe, widened, with_headroom
 from search_engine.export.formats import encode
 from search_engine.export.samples import Samples, in_batches, logits_of
 from search_engine.latency.spec import Target
@@ -21,7 +21,10 @@ MOST_LOSS = 0.01
 # The error in the logits at which repairs end, and that beyond which a file is not trusted whatever it scores.
 _GOOD_ERROR, _MOST_ERROR = 0.1, 0.3
 _LEAST_PROGRESS = 0.95
-_MOST_MACS_IN_FLOAT = 0.5
+# Of the parameters, and of the MACs. With more, the file would be int8 only in name.
+_MOST_IN_FLOAT = 0.5
+# What a float block costs besides its own work, in converting its input and output.
+_CONVERSION_SHARE = 0.05
 _RANKING_IMAGES = 32
 
 
@@ -70,6 +73,15 @@ class Quantised(NamedTuple):
         return (f"Left in float, as too sensitive for 8 bits: {', '.join(self.in_float)}.",) if self.in_float else ()
 
 
+def _cost_shares(graph: Graph) -> dict[str, np.ndarray]:
+    """Each block's share of the parameters and of the MACs."""
+    shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(2))
+    total = count(graph.layers)
+    for layer in graph.layers[2:]:
+        shares[block_of(layer)] += np.divide(count([layer]), total)
+    return shares
+
+
 def quantise(
     graph: Graph,
     weights: Weights,
@@ -84,17 +96,17 @@ def quantise(
     statistics = observe(graph, weights, samples.calibration)
     if known:
         statistics = widened(known, statistics)
+    elif samples.synthetic:
+        statistics = with_headroom(statistics)
     exact = logits_of(encode(graph, weights, Target()), in_batches(samples.checks), tick)
-    macs: Counter[str] = Counter()
-    for layer in graph.layers[2:]:
-        macs[block_of(layer)] += count([layer]).macs
+    shares = _cost_shares(graph)
 
     def attempt(in_float: set[str], every: int = 1) -> Quantised:
         equalised, quantisation = calibrate(graph, weights, statistics, frozenset(in_float))
         content = encode(graph, equalised, target, quantisation)
         logits = logits_of(content, in_batches(samples.checks[::every]), tick)
         check = Check.of(logits, exact[::every], samples.labels[::every])
-        return Quantised(content, check, tuple(block for block in macs if block in in_float), statistics)
+        return Quantised(content, check, tuple(block for block in shares if block in in_float), statistics)
 
     started = time.monotonic()
     best = attempt(set())
@@ -102,15 +114,15 @@ def quantise(
     if best.check.good:
         return best
     # Each block's harm is the error with it alone in int8. Early ones tend to do most, so they are tried first.
-    harm, halfway = dict.fromkeys(macs, 0.0), (time.monotonic() + deadline) / 2
-    for block in macs:
+    harm, halfway = dict.fromkeys(shares, 0.0), (time.monotonic() + deadline) / 2
+    for block in shares:
         if time.monotonic() < halfway:
-            harm[block] = attempt(set(macs) - {block}, -(-len(exact) // _RANKING_IMAGES)).check.error
+            harm[block] = attempt(set(shares) - {block}, -(-len(exact) // _RANKING_IMAGES)).check.error
     in_float: set[str] = set()
-    for block in sorted(macs, key=lambda block: -harm[block]):
+    for block in sorted(shares, key=lambda block: -(harm[block] ** 2) / (shares[block].sum() + _CONVERSION_SHARE)):
         if best.check.good or time.monotonic() > deadline:
             break
-        if sum(macs[each] for each in in_float | {block}) > _MOST_MACS_IN_FLOAT * macs.total():
+        if np.sum([shares[each] for each in in_float | {block}], axis=0).max() > _MOST_IN_FLOAT:
             continue
         in_float.add(block)
         tried = attempt(in_float)

@@ -23,6 +23,7 @@ class Samples(NamedTuple):
     calibration: np.ndarray
     checks: np.ndarray
     labels: np.ndarray = np.empty(0, np.int64)
+    synthetic: bool = False
 
 
 def _pick(graph: Graph, data: Dataset, split: Split, count: int, skip: int = 0) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +48,7 @@ def _dead_leaves(random: np.random.Generator) -> Image.Image:
     """Overlapping shapes of every size, which have a photo's edges, flat patches and spectrum."""
     image = Image.new("RGB", (_SYNTHETIC_SIDE,) * 2)
     draw = ImageDraw.Draw(image)
-    palette = random.uniform(0, 255, (6, 1)) + random.normal(0, random.uniform(5, 70), (6, 3))
+    palette = random.uniform(-30, 285, (6, 1)) + random.normal(0, random.uniform(5, 150), (6, 3))
     colours = random.choice(palette, _SHAPES) + random.normal(0, 25, (_SHAPES, 1))
     radii = _SYNTHETIC_SIDE / np.arange(1, _SHAPES + 1) ** random.uniform(0.6, 1)
     for colour, radius in zip(colours.clip(0, 255).astype(int).tolist(), radii, strict=True):
@@ -59,8 +60,12 @@ def _dead_leaves(random: np.random.Generator) -> Image.Image:
 
 def synthetic_samples(graph: Graph) -> Samples:
     (channels, height, width), random = graph.input.shape, np.random.default_rng(0)
-    images = [to_pixels(_dead_leaves(random), height, width, channels) for _ in range(2 * _SYNTHETIC_IMAGES)]
-    return Samples(np.stack(images[::2]), np.stack(images[1::2]))
+    images = []
+    for _ in range(2 * _SYNTHETIC_IMAGES):
+        pixels = to_pixels(_dead_leaves(random), height, width, channels)
+        grain = random.normal(0, random.choice([0, 0, 10, 30]), (height, width, 1))
+        images.append((pixels + grain).clip(0, 255).astype(np.uint8))
+    return Samples(np.stack(images[::2]), np.stack(images[1::2]), synthetic=True)
 
 
 def in_batches(pixels: np.ndarray, size: int = BATCH_SIZE) -> list[np.ndarray]:
