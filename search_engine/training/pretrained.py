@@ -61,9 +61,10 @@ def keep_what_is_intact(module: GraphModule, preset: str) -> None:
     graph, original, early = module.graph, build_graph(PRESETS[preset]), True
     least_height = graph.input.shape.strided(FROZEN_TO_STRIDE).height
     for layer in graph.layers[1:]:
-        intact = _is_intact(layer, original)
-        early = early and intact and not (layer.stride > 1 and layer.shape.height < least_height)
-        if layer.op == "norm" and _is_intact(graph.by_name[layer.inputs[0]], original):
+        early = early and _is_intact(layer, original) and not (layer.stride > 1 and layer.shape.height < least_height)
+        conv = graph.by_name[layer.inputs[0]] if layer.op == "norm" else layer
+        if layer.op == "norm" and _is_intact(conv, original):
             module.fix_norm(layer.name)
-        if early or (intact and layer.groups > 1):
+        # A depthwise kernel's gradient is the slowest part of a step, and its folded norm would need that too.
+        if early or (conv.groups > 1 and _is_intact(conv, original)):
             module.get_submodule(layer.name).requires_grad_(False)

@@ -103,7 +103,7 @@ def test_a_failed_download_says_how_to_do_without_it():
     offline = patch.multiple(
         "huggingface_hub", try_to_load_from_cache=lambda *_: None, hf_hub_download=MagicMock(side_effect=OSError)
     )
-    with offline, pytest.raises(InputError, match="could not be downloaded.*ARCHSCOUT_WEIGHTS"):
+    with offline, pytest.raises(InputError, match=r"could not be downloaded.*ARCHSCOUT_WEIGHTS"):
         weights_file(SMALL)
 
 
