@@ -2,21 +2,27 @@ from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import DefaultRouter
 
+from webapp.accounts.api import TokenViewSet, UserViewSet
 from webapp.datasets.api import DatasetViewSet
 from webapp.health import healthz
 from webapp.searches.api import SearchViewSet
 from webapp.searches.model_api import ModelViewSet
+from webapp.spaces.api import SpaceViewSet
 
 router = DefaultRouter()
 router.include_format_suffixes = False
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("searches", SearchViewSet, "api-search")
 router.register(r"searches/(?P<search_id>[0-9]{1,18})/models", ModelViewSet, "api-model")
+router.register("spaces", SpaceViewSet, "api-space")
+router.register("users", UserViewSet, "api-user")
+router.register("tokens", TokenViewSet, "api-token")
 
 urlpatterns = [
     path("", include("webapp.searches.urls")),
     path("", include("webapp.accounts.urls")),
     path("datasets/", include("webapp.datasets.urls")),
+    path("spaces/", include("webapp.spaces.urls")),
     path("agent/", include("webapp.hosts.urls")),
     path("healthz", healthz),
     path("api/", include(router.urls)),

@@ -24,3 +24,8 @@ def can_change(user: User, thing: Owned) -> bool:
 def check_can_change(user: User, thing: Owned) -> None:
     if not can_change(user, thing):
         raise PermissionDenied("Only its owner or an administrator can change this.")
+
+
+def check_administrator(user: User) -> None:
+    if not user.is_superuser:
+        raise PermissionDenied("Only an administrator can do this.")

@@ -1,0 +1,54 @@
+"""The editor's feedback, for the page and the API."""
+
+from pydantic import Field
+
+from search_engine.errors import InputError
+from search_engine.latency.spec import Target
+from search_engine.reports.space_preview import MOST_ROUNDS, Preview, Subject, preview
+from search_engine.strategies.reward import Cost
+from webapp.datasets.models import Dataset
+from webapp.spaces.designs import Design
+from webapp.spaces.latency import fit_for
+
+_IMAGENET = (3, 1000)
+
+
+class PreviewQuestion(Design):
+    """Without a dataset's id, networks have three channels and 1,000 classes. `target` is in the unit of `cost`."""
+
+    dataset: int | None = None
+    measure_on: Target = Target()
+    cost: Cost = "latency_ms"
+    target: float | None = Field(default=None, gt=0)
+    rounds: int = Field(default=MOST_ROUNDS, ge=1, le=MOST_ROUNDS)
+
+
+class PreviewAnswer(Preview):
+    """Latency is predicted from `networks_timed` networks that took `timed_ms` on the local host, if they are enough.
+
+    Held out, nine in ten of them are predicted within the relative `latency_error`.
+    """
+
+    networks_timed: int
+    timed_ms: tuple[float, float] | None
+    latency_error: float | None
+
+
+def _channels_and_classes(dataset_id: int | None) -> tuple[int, int]:
+    if dataset_id is None:
+        return _IMAGENET
+    dataset = Dataset.objects.filter(pk=dataset_id).first()
+    if not dataset or not dataset.info:
+        raise InputError(f"There is no imported dataset {dataset_id}.", "dataset")
+    return dataset.info.channels, len(dataset.info.classes)
+
+
+def answer(question: PreviewQuestion) -> PreviewAnswer:
+    fit = fit_for(question.measure_on)
+    subject = Subject(question.searched, *_channels_and_classes(question.dataset), fit.predictor)
+    return PreviewAnswer(
+        **dict(preview(subject, {question.cost: question.target}, question.rounds)),
+        networks_timed=fit.networks,
+        timed_ms=fit.measured_ms,
+        latency_error=fit.predictor.error if fit.predictor else None,
+    )
