@@ -108,7 +108,7 @@ def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
 
 
 def _audit(listing: Listing, items: list[Item], labels: np.ndarray, splits: np.ndarray, groups: np.ndarray) -> Audit:
-    duplicates = [tuple(members.tolist()) for members in members_of(groups) if len(members) > 1]
+    duplicates = sorted(tuple(members.tolist()) for members in members_of(groups) if len(members) > 1)
     return Audit(
         paths=tuple(item.path for item in items),
         skipped=tuple(sorted(listing.skipped, key=lambda entry: entry.path)),

@@ -5,9 +5,9 @@ class DatasetForm(forms.Form):
     file = forms.FileField(
         required=False,
         label="Archive",
-        help_text="A zip or tar with a folder of images for each class, or an npz file.",
+        help_text="A folder of images for each class, or images with a CSV of labels, or an npz file.",
     )
     path = forms.CharField(
-        required=False, max_length=4000, label="Or a path on the server", help_text="A folder or an archive."
+        required=False, max_length=4000, label="Or a path on the server", help_text="A folder, an archive or a CSV."
     )
     name = forms.CharField(required=False, max_length=200, help_text="Optional.")

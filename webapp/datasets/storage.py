@@ -1,0 +1,33 @@
+"""Datasets with the same content share their decoded files, which go with the last of them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import connection, transaction
+
+from search_engine.datasets.dataset import DatasetInfo
+from webapp.datasets.models import Dataset
+from webapp.files import get_store
+
+
+@contextmanager
+def _alone_with(info: DatasetInfo) -> Iterator[None]:
+    with transaction.atomic(), connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [info.folder])
+        yield
+
+
+def release(info: DatasetInfo) -> None:
+    with _alone_with(info):
+        if not Dataset.objects.filter(imported__key=info.key).exists():
+            get_store().delete(info.folder)
+
+
+def adopt(dataset: Dataset, info: DatasetInfo) -> bool:
+    """False if the files just written went with a twin that was deleted meanwhile."""
+    with _alone_with(info):
+        if not get_store().exists(f"{info.folder}/pixels.bin"):
+            return False
+        if not Dataset.objects.filter(pk=dataset.pk).update(imported=info.plain()):
+            release(info)  # it was itself deleted
+    return True
