@@ -3,8 +3,9 @@
 import csv
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from search_engine.strategies.base import Choices, Outcome, Problem
 from search_engine.strategies.reward import HARD, SOFT, Reward
 
 TABLES = ("macro_cifar10_macs", "nb201_cifar100_galaxy_s7")
-MOST_MEASUREMENTS = 2000
+MOST_MEASUREMENTS, FIRST_MEASUREMENTS = 2000, 200
 Score = Callable[[Choices], float]
 
 
@@ -21,32 +22,42 @@ def run_strategy(
     name: str, problem: Problem, cost: Score, train: Score, budget: int, seed: int
 ) -> dict[Choices, Outcome]:
     """Train up to `budget` different networks, in the order of the result. `train` gives percent."""
-    strategy, history = make_strategy(name, problem, seed), {}
-    while len(history) < budget:
+    strategy, history, trained = make_strategy(name, problem, seed), {}, {}
+
+    def time_shortlist(count: int) -> None:
+        # Each training to come may need a measurement of its own.
+        spare = MOST_MEASUREMENTS - len(history) - (budget - len(trained))
+        for choices in strategy.shortlist(history, min(count, spare)):
+            history[choices] = Outcome(cost(choices), taken=False)
+
+    time_shortlist(FIRST_MEASUREMENTS)
+    while len(trained) < budget:
+        time_shortlist(max(1, (MOST_MEASUREMENTS - FIRST_MEASUREMENTS) // max(budget, 100) - 1))
         for choices, own in strategy.attempts(history):
-            new = choices not in history
-            if new:
-                history[choices] = Outcome(cost(choices), train(choices) / 100)
+            if new := choices not in trained:
+                known = history.pop(choices).cost if choices in history else cost(choices)
+                history[choices] = trained[choices] = Outcome(known, train(choices) / 100)
             if new or own:
                 strategy.observe(choices, *history[choices][:2])
             if new:
                 break
         else:
             break
-    return history
+    return trained
 
 
 def search(option_counts: Sequence[int], ordered: bool, cost: Score, train: Score, budget: int, seed: int) -> None:
-    """The product's default strategy. Its soft reward, aimed at the median cost, spreads it along the front."""
-    draws = np.random.default_rng(seed).integers(option_counts, size=(25, len(option_counts)))
-    target = float(np.median([cost(tuple(choices)) for choices in draws.tolist()]))
-    problem = Problem(tuple(option_counts), (ordered,) * len(option_counts), Reward(target=target))
-    run_strategy("auto", problem, cost, train, min(budget, MOST_MEASUREMENTS - len(draws)), seed)
+    """The product's default strategy, asked for the whole front."""
+    problem = Problem(tuple(option_counts), (ordered,) * len(option_counts), Reward())
+    run_strategy("auto", problem, cost, train, min(budget, MOST_MEASUREMENTS), seed)
 
 
 class Table:
-    def __init__(self, path: Path) -> None:
-        rows = list(csv.DictReader(path.read_text().splitlines()))
+    """Each row has `choices`, `cost` and `accuracy`, and perhaps single trainings' results as `run0` to `run2`."""
+
+    def __init__(self, source: Path | list[dict[str, Any]], ordered: bool = False) -> None:
+        rows = list(csv.DictReader(source.read_text().splitlines())) if isinstance(source, Path) else source
+        self.ordered = ordered
         self.rows = {tuple(map(int, row["choices"].split("-"))): row for row in rows}
         self.option_counts = tuple((np.max(list(self.rows), axis=0) + 1).tolist())
         self.costs = np.array([float(row["cost"]) for row in rows])
@@ -56,7 +67,7 @@ class Table:
         return Reward(target=float(np.quantile(self.costs, quantile)), alpha=exponents[0], beta=exponents[1])
 
     def problem(self, reward: Reward) -> Problem:
-        return Problem(self.option_counts, (False,) * len(self.option_counts), reward)
+        return Problem(self.option_counts, (self.ordered,) * len(self.option_counts), reward)
 
     def cost(self, choices: Choices) -> float:
         return float(self.rows[choices]["cost"])
@@ -67,13 +78,20 @@ class Table:
     def run(self, name: str, reward: Reward, budget: int, seed: int) -> dict[Choices, Outcome]:
         return run_strategy(name, self.problem(reward), self.cost, partial(self.train, seed=seed), budget, seed)
 
+    @cached_property
+    def _budgets(self) -> list[tuple[float, float, float]]:
+        """Ten costs, each with the best and the worst accuracy within it."""
+        within = [
+            (cost, self.accuracies[self.costs <= cost]) for cost in np.quantile(self.costs, np.arange(0.05, 1, 0.1))
+        ]
+        return [(cost, possible.max(), possible.min()) for cost, possible in within]
+
     def regret(self, trained: Sequence[tuple[Choices, Outcome]]) -> float:
         """Points of accuracy lost, as the mean over ten cost budgets."""
         losses = []
-        for budget in np.quantile(self.costs, np.arange(0.05, 1, 0.1)):
-            possible = self.accuracies[self.costs <= budget]
+        for budget, best, worst in self._budgets:
             seen = [(outcome.accuracy, choices) for choices, outcome in trained if outcome.cost <= budget]
-            losses.append(possible.max() - (float(self.rows[max(seen)[1]]["accuracy"]) if seen else possible.min()))
+            losses.append(best - (float(self.rows[max(seen)[1]]["accuracy"]) if seen else worst))
         return float(np.mean(losses))
 
 
@@ -84,7 +102,7 @@ def late_samples(table: Table, name: str, reward: Reward, seeds: int) -> tuple[n
         strategy, history = make_strategy(name, table.problem(reward), seed), {}
         for sample in range(300):
             choices = strategy.propose(history)
-            cost, accuracy, _ = history[choices] = Outcome(table.cost(choices), table.train(choices, seed) / 100)
+            cost, accuracy, *_ = history[choices] = Outcome(table.cost(choices), table.train(choices, seed) / 100)
             strategy.observe(choices, cost, accuracy)
             if sample >= 200:
                 late.append((cost, reward.value(accuracy, cost)))

@@ -2,28 +2,35 @@
 
 from functools import cached_property
 from math import inf
+from statistics import median
 
 from search_engine.search.budget import Budget
 from search_engine.search.context import CEILING, Context
+from search_engine.search.cost_predictor import CostPredictor
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.strategies import make_strategy
-from search_engine.strategies.base import Outcome, Problem, Strategy
+from search_engine.strategies.base import History, Outcome, Problem, Strategy
 
 # Without a time limit, this many untrained networks for each trial wanted means that the rest cannot be found.
 _MOST_MISSES_A_TRIAL = 50
 _FAILURES_BEFORE_GIVING_UP = 8
+# A timing holds up every trainer, for about this long plus this many runs of the network.
+_TIMING_S, _TIMING_RUNS = 0.12, 12
+_TIMING_SHARE, _MOST_TIMINGS_A_TRIAL = 0.08, 5
 
 
 class Explorer:
     def __init__(self, search: Context) -> None:
         self.search, self.candidates, self.state = search, search.candidates, search.state
+        self._predictor = CostPredictor(search)
 
     @cached_property
     def strategy(self) -> Strategy:
-        decisions, config = self.search.setup.space.decisions, self.search.config
-        counts, ordered = tuple(len(d.options) for d in decisions), tuple(d.ordered for d in decisions)
-        problem = Problem(counts, ordered, self.search.reward)
+        space, config = self.search.setup.space, self.search.config
+        counts, ordered = zip(*((len(d.options), d.ordered) for d in space.decisions), strict=True)
+        baselines = tuple(baseline.choices for baseline in space.baselines())
+        problem = Problem(counts, ordered, self.search.reward, baselines, self._predictor.estimate)
         return make_strategy(config.strategy, problem, config.seed, self.state.strategy)
 
     def save_strategy(self) -> None:
@@ -32,7 +39,10 @@ class Explorer:
 
     def learn(self, candidate: Candidate) -> None:
         """Called with each new result about a candidate."""
-        if candidate.wanted and self._is_decided(candidate):
+        if self.strategy.times_first and self._is_ready(candidate) and not self.search.fits(candidate):
+            # It could not be recommended. The strategy now knows that, and takes it again only for want of better.
+            self.candidates.update(candidate, wanted=False)
+        elif candidate.wanted and self._is_decided(candidate):
             self._observe(candidate.choices, candidate)
 
     def advance(self, budget: Budget, now_s: float) -> None:
@@ -46,18 +56,40 @@ class Explorer:
         while ready and begun < most and not out_of_time and len(candidates.open("trial")) < budget.trainers:
             out_of_time = not self._start_trial(ready.pop(0), begun + 1, budget, now_s)
             begun += not out_of_time
-        # Keep a timed network waiting for every other trainer, so that none stands idle.
-        waiting = len(ready) + len(candidates.open("measure"))
+        waiting = len(ready) + sum(candidates[task.candidate].wanted for task in candidates.open("measure"))
         idle = budget.trainers - len(candidates.open("trial"))
-        while not (out_of_time or state.exhausted) and waiting < min(most - begun, idle + -(-budget.trainers // 2)):
-            state.exhausted = not self._propose()
+        # A strategy that has no shortlist keeps a timed network waiting for every other trainer, so that none idles.
+        ahead = 0 if self.strategy.times_first else -(-budget.trainers // 2)
+        while not (out_of_time or state.exhausted) and waiting < min(most - begun, idle + ahead):
+            state.exhausted = not self._propose(budget)
             waiting += 1
+        if self.strategy.times_first and len(trials) < begun < most and not out_of_time:
+            self._time_shortlist(budget)
+        if begun > len(trials) or out_of_time:
+            state.latency_error = self._predictor.latency.error
         over = out_of_time or begun >= most or (state.exhausted and not any(map(self._is_ready, candidates)))
         if over and not candidates.open("trial", "measure"):
             state.phase = "confirm"
         elif not over and idle and any(map(self._is_ready, candidates)):
             return self.advance(budget, now_s)  # a proposal had been timed already
         return None
+
+    def _spare_timings(self, budget: Budget) -> int:
+        """How many networks may still be timed without a training, within timing's share of the time."""
+        space, candidates = self.search.setup.space, list(self.candidates)
+        trials = [c for c in candidates if c.trial_number]
+        usual = [c for c in candidates if c.label or c.trial][-9:]
+        trial_s = median(map(self.search.epoch_s, usual)) * (self.state.trial_epochs or 1)
+        timing_s = _TIMING_S + _TIMING_RUNS * median(c.latency_ms or 0 for c in usual) / 1000
+        each = min(_MOST_TIMINGS_A_TRIAL, max(1, _TIMING_SHARE * trial_s / budget.trainers / timing_s))
+        surveyed = len(space.extremes()) + len(space.baselines())
+        return int(surveyed + each * (len(trials) + 1)) - len(candidates)
+
+    def _time_shortlist(self, budget: Budget) -> None:
+        count = min(_MOST_TIMINGS_A_TRIAL, self._spare_timings(budget))
+        for choices in self.strategy.shortlist(self._history(), count):
+            if not self.candidates.find(architecture := self.search.setup.architecture(choices)):
+                self.search.measure(self.candidates.add(choices, architecture, wanted=False))
 
     def _start_trial(self, candidate: Candidate, number: int, budget: Budget, now_s: float) -> bool:
         epochs, epoch_s = self.state.trial_epochs or 1, self.search.epoch_s(candidate)
@@ -83,26 +115,37 @@ class Explorer:
     def _outcome(self, candidate: Candidate) -> Outcome:
         cost, trial = self.search.cost(candidate), candidate.trial
         accuracy = trial.val.value if trial and trial.complete else None
-        return Outcome(cost if cost < inf else None, accuracy, taken=candidate.wanted)
+        failed = bool(candidate.error and candidate.trial_number) and accuracy is None
+        return Outcome(cost if cost < inf else None, accuracy, candidate.wanted or bool(candidate.error), failed)
+
+    def _history(self) -> History:
+        return {candidate.choices: self._outcome(candidate) for candidate in self.candidates}
 
     def _observe(self, choices: Choices, candidate: Candidate) -> None:
-        cost, accuracy, _ = self._outcome(candidate)
+        cost, accuracy, *_ = self._outcome(candidate)
         if cost is not None:
             self.strategy.observe(choices, cost, accuracy)
 
-    def _propose(self) -> bool:
+    def _propose(self, budget: Budget) -> bool:
         """Have the strategy's next new network timed. False if there seems to be none left."""
-        config, history = self.search.config, {c.choices: self._outcome(c) for c in self.candidates}
+        config, history = self.search.config, self._history()
         if not config.minutes and len(history) > _MOST_MISSES_A_TRIAL * (config.trials or 1) + 100:
             return False
-        for choices, own in self.strategy.attempts(history):
+        attempts = self.strategy.attempts(history)
+        if self.strategy.times_first and self._spare_timings(budget) < -_MOST_TIMINGS_A_TRIAL:
+            # Too many proposals have missed the target, so those that are timed already go first.
+            timed = {c.choices for c in self.candidates if self.search.fits(c, CEILING)}
+            attempts = iter(sorted(attempts, key=lambda attempt: attempt[0] not in timed))
+        for choices, own in attempts:
             architecture = self.search.setup.architecture(choices)
             known = self.candidates.find(architecture)
             if not known:
                 self.search.measure(self.candidates.add(choices, architecture))
                 return True
-            if not known.wanted and self._is_trainable(known := self.candidates.update(known, wanted=True)):
-                return True
+            if not known.wanted:
+                known = self.candidates.update(known, wanted=True)
+                if not self._is_decided(known):
+                    return True
             if own and self._is_decided(known):
                 self._observe(choices, known)
         return False

@@ -15,7 +15,7 @@ class Entry(NamedTuple):
 
 
 STRATEGIES = {
-    "auto": Entry("evolution", "Evolution", "the best one for most searches"),
+    "auto": Entry("auto", "Auto", "learns accuracy and cost, and needs the fewest trainings"),
     "ppo": Entry("ppo", "Ppo", "MnasNet's LSTM controller, trained by PPO"),
     "evolution": Entry("evolution", "Evolution", "regularised evolution"),
     "random": Entry("random", "Random", "uniform sampling"),

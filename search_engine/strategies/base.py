@@ -1,7 +1,7 @@
 """The interface between a search and its strategy."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,15 +10,22 @@ import numpy as np
 from search_engine.strategies.reward import Reward
 
 Choices = tuple[int, ...]
+# Costs without a measurement. NaN marks choices that build a network which the search already has.
+Estimator = Callable[[Sequence[Choices]], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A choice is an index below its option count. `ordered` marks the choices whose options are rising sizes."""
+    """A choice is an index below its option count. `ordered` marks the choices whose options are rising sizes.
+
+    A reward with no target asks for the whole front. `baselines` are networks that are known to be good.
+    """
 
     option_counts: tuple[int, ...]
     ordered: tuple[bool, ...]
     reward: Reward
+    baselines: tuple[Choices, ...] = ()
+    estimate: Estimator | None = None
 
 
 class Outcome(NamedTuple):
@@ -30,6 +37,7 @@ class Outcome(NamedTuple):
     cost: float | None = None
     accuracy: float | None = None
     taken: bool = True
+    failed: bool = False
 
 
 History = Mapping[Choices, Outcome]
@@ -42,6 +50,9 @@ class Strategy(ABC):
     The same seed and the same calls give the same proposals, also across `state` and `restore`.
     """
 
+    # Whether it chooses by cost: it then has networks timed ahead, and chooses only when a trainer is free.
+    times_first = False
+
     def __init__(self, problem: Problem, seed: int) -> None:
         self.problem, self.seed = problem, seed
         self._draws = 0
@@ -49,6 +60,10 @@ class Strategy(ABC):
     @abstractmethod
     def propose(self, history: History) -> Choices:
         """The next network to train. One that is already known is answered at once, through `observe`."""
+
+    def shortlist(self, history: History, count: int) -> list[Choices]:
+        """Up to this many new networks whose cost is worth knowing before the next proposal."""
+        return []
 
     def observe(self, choices: Choices, cost: float, accuracy: float | None) -> None:  # noqa: B027
         """Learn from a proposal or a baseline. Accuracy is None if it failed, or cost too much to be trained."""
@@ -60,6 +75,9 @@ class Strategy(ABC):
         """
         for _ in range(_OWN_ATTEMPTS):
             yield (proposal := self.propose(history)), True
+        yield from self.variations(proposal)
+
+    def variations(self, proposal: Choices) -> Iterator[tuple[Choices, bool]]:
         for attempt in range(_CHANGED_ATTEMPTS):
             changed = proposal
             for _ in range(1 + attempt // 10):
