@@ -33,7 +33,7 @@ _SIZE_SAMPLE = 48
 _BATCH = 256
 _STRAY_COLOURED = 5
 
-Progress = Callable[[float], None]
+Progress = Callable[[float], object]
 
 
 @dataclass
@@ -78,7 +78,8 @@ def _decode_all(items: list[Item], size: tuple[int, int]) -> list[tuple[np.ndarr
 
 def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
     """Write the RGB pixels of every readable image, and move the others to the skipped list."""
-    kept, sketches, coloured, cores = [], [], [], usable_cores()
+    kept, sketches, cores = [], [], usable_cores()
+    coloured: list[str] = []
     with ThreadPoolExecutor(cores) as pool, target.open("wb") as output:
         height, width = _kept_resolution(listing.items, pool)
         limits.check_room(len(listing.items) * height * width * 3, target.parent, "the decoded dataset")
@@ -174,7 +175,7 @@ def import_dataset(path: Path, store: Store, progress: Progress = lambda done: N
             shutil.move(pixels, target)
     with store.writing(f"{info.folder}/index.npz") as target, target.open("wb") as output:
         np.savez(output, labels=labels, splits=splits)
-    for name, lines in audit.items():
-        with store.writing(f"{info.folder}/{name}") as target:
+    for part, lines in audit.items():
+        with store.writing(f"{info.folder}/{part}") as target:
             target.write_bytes(lines)
     return info

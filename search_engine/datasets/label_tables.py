@@ -80,6 +80,7 @@ def read_label_tables(tables: list[Columns], images: list[File], finder: Finder)
             listing.skip(file.path, blank.get(file.parts, "no label: no row names it"))
             continue
         # An image that the user put in two splits goes in both, and is reported as a leak.
-        for split in sorted(known.splits) or [_split_in_path(file.parts[depth:-1], known.label)]:
+        splits: list[Split | None] = [*sorted(known.splits)]
+        for split in splits or [_split_in_path(file.parts[depth:-1], known.label)]:
             listing.add(file, known.label, split)
     return listing

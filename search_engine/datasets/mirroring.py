@@ -13,12 +13,12 @@ from search_engine.datasets.splits import TRAIN, VAL
 _SIDE, _CELLS, _DIRECTIONS = 32, 4, 8
 _MAX_FITTED, _MAX_SCORED, _MAX_CLASSES = 1000, 1000, 100
 _MIN_IMAGES = 50
-_RIDGES = np.geomspace(0.03, 10, 8)
+_RIDGES = (0.1, 0.5, 2.5)
 
 
 def _shrunk(pixels: np.ndarray, indices: np.ndarray) -> np.ndarray:
     images = (from_pixels(pixels[at]).resize((_SIDE, _SIDE), Image.Resampling.BOX) for at in indices)
-    return np.stack([np.atleast_3d(image) for image in images]).astype(np.float32) / 255
+    return np.stack([np.atleast_3d(np.asarray(image)) for image in images]).astype(np.float32) / 255
 
 
 def _features(images: np.ndarray) -> list[np.ndarray]:
@@ -48,13 +48,12 @@ def _likeness(these: list[np.ndarray], fitted: list[np.ndarray]) -> np.ndarray:
 def _errors(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Each image's squared error under ridge regression on the kernel's columns. A fitted image is left out in turn."""
     count = kernel.shape[1]
-    values, vectors = np.linalg.eigh(kernel[:count])
     centred = targets - targets[:count].mean(0)
     fits = []
-    for ridge in _RIDGES.tolist():
-        scaled = vectors / (values + ridge)
-        weights = scaled @ (vectors.T @ centred[:count])
-        fits.append((weights / (scaled * vectors).sum(1, keepdims=True), weights))
+    for ridge in _RIDGES:  # one eigendecomposition would serve them all, but its threads crawl on a busy machine
+        inverse = np.linalg.inv(kernel[:count] + ridge * np.eye(count, dtype=kernel.dtype))
+        weights = inverse @ centred[:count]
+        fits.append((weights / inverse.diagonal()[:, None], weights))
     left_out, weights = min(fits, key=lambda fit: np.square(fit[0]).sum())
     return np.square(np.concatenate([left_out, centred[count:] - kernel[count:] @ weights])).sum(1)
 

@@ -52,6 +52,12 @@ def _label_columns(tables: list[Table]) -> list[Columns]:
     return [columns for table in tables if (columns := find_columns(table))]
 
 
+def _look_like_labels(columns: Columns) -> bool:
+    """Labels repeat; captions, sizes and checksums do not."""
+    table = columns.table
+    return columns.headed or 2 * len(set(table.values(columns.labels[0]))) <= len(table.rows)
+
+
 def _read_images(images: list[File], table_files: list[File], chosen: bool) -> tuple[Listing, list[File]]:
     """Also gives the tables that it used."""
     listing, problem = Listing(), None
@@ -60,7 +66,8 @@ def _read_images(images: list[File], table_files: list[File], chosen: bool) -> t
     except InputError as error:
         problem = error
     has_classes = len({item.label for item in listing.items}) > 1
-    finder, tables, remarks = Finder(images if table_files else []), [], []
+    finder, remarks = Finder(images if table_files else []), []
+    tables: list[Table] = []
     for file in table_files:
         try:
             tables += filter(None, [_open_table(file, finder)])
@@ -69,7 +76,8 @@ def _read_images(images: list[File], table_files: list[File], chosen: bool) -> t
     wanted = not has_classes or _outranks_folders(tables, len(listing.items))
     if wanted and remarks:
         raise InputError(remarks[0], "data")
-    if wanted and (columns := _label_columns(tables)):
+    columns = _label_columns(tables) if wanted else []
+    if any(not has_classes or _look_like_labels(entry) for entry in columns):
         return read_label_tables(columns, images, finder), [entry.table.file for entry in columns]
     if table_files and not has_classes:
         cause = f"{tables[0].file.path} has no column of labels" if tables else None
@@ -79,8 +87,8 @@ def _read_images(images: list[File], table_files: list[File], chosen: bool) -> t
         raise problem
     listing.notes += [f"The folders give the labels. {remark}" for remark in remarks]
     listing.notes += [
-        f"The folders give the labels, though {table.file.path} names {table.named:,} of the images. To use it, "
-        "call it labels.csv."
+        f"The folders give the labels, though {table.file.path} names {table.named:,} of the images. If it holds "
+        "the labels, call it labels.csv."
         for table in tables
     ]
     return listing, []

@@ -63,7 +63,8 @@ class Table:
 def _parse(text: str, delimiter: str) -> tuple[list[Row], int | None]:
     """The rows that are not blank. An open quote swallows the end mark, which is how it is noticed."""
     reader = csv.reader(io.StringIO(f"{text}\n{_END}", newline=""), delimiter=delimiter, skipinitialspace=True)
-    rows, line = [], 1
+    rows: list[Row] = []
+    line = 1
     with suppress(csv.Error):
         for raw in reader:
             if raw == [_END]:

@@ -160,6 +160,7 @@ def test_ambiguity_is_refused_with_the_line_and_the_cause(text, message, read):
         ("prices.csv", b'item,price\n"tea,3\n'),
         ("notes.csv", "a,b\n".encode("utf-16")),
         ("empty.csv", b""),
+        ("captions.csv", rows("across/{n}.png,first {n}\ndown/{n}.png,second {n}\n").encode()),
         ("labels.csv", b"id,class\n0,across\n1,down\n2,plain\n"),
         ("credits.csv", rows("across/{n}.png,{label}\ndown/{n}.png,{label}\n").join(["file,author\n", ""]).encode()),
     ],

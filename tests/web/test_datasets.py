@@ -47,7 +47,7 @@ def test_the_page_shows_the_audit_and_keeps_names_as_text(photos, browser):
     assert photos.name == "my photos" and "&lt;i&gt;a&amp;b" in first and "<i>" not in first
     for finding in ("2 pictures are in more than one", "1 picture is filed", "uneven", "training split has no image"):
         assert finding in first
-    assert (first.count("/images/"), page(page=2).text.count("/images/")) == (40, 10)
+    assert (first.count("/images/"), page(page=2).text.count("/images/")) == (36, 14)
     assert page(label="<i>a&b", split="test").text.count("/images/") == 3
     assert "train/&lt;i&gt;a&amp;b/&lt;broken&gt;.jpg" in page(show="skipped").text
     assert [page(show=kind).text.count("/images/") for kind in ("duplicates", "conflicts", "leaks")] == [6, 2, 4]
@@ -63,7 +63,7 @@ def test_the_api_gives_the_same_audit(photos, api):
     assert [audit[name] for name in ("skipped", "duplicates", "conflicts", "leaks")] == [1, 3, 1, 2]
     assert get("skipped").json()["results"][0]["path"] == "train/<i>a&b/<broken>.jpg"
     leak = get("duplicates", kind="leaks").json()["results"][0]
-    assert [image["path"] for image in leak["images"]] == ["test/<i>a&b/19.png", "train/<i>a&b/19.png"]
+    assert {image["path"] for image in leak["images"]} == {"test/<i>a&b/19.png", "train/<i>a&b/19.png"}
     rare = get("images", label="rare", page_size=2).json()
     assert rare["count"] == 3 and [image["split"] for image in rare["results"]] == ["test", "test"]
     assert get("images/49")["Content-Type"] == "image/png" and get("images/50").status_code == 404

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from search_engine.errors import InputError
-from webapp.cli import dataset, models, search, server
+from webapp.cli import dataset, models, search, server, train
 
 
 class _Commands(click.Group):
@@ -31,7 +31,7 @@ def main() -> None:
 
 
 for command in (
-    *(server.up, server.token, server.link, server.manage, dataset.dataset, search.search),
+    *(server.up, server.token, server.link, server.manage, dataset.dataset, search.search, train.train),
     *(models.inspect, models.export, models.measure, models.predict),
 ):
     main.add_command(command)

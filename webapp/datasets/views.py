@@ -17,7 +17,7 @@ from webapp.datasets.forms import DatasetForm
 from webapp.datasets.importing import add_dataset, check_upload
 from webapp.datasets.models import Dataset
 
-_DATASETS_A_PAGE, _CLASSES_A_PAGE, _IMAGES_A_PAGE, _GROUPS_A_PAGE, _SKIPPED_A_PAGE = 50, 12, 40, 12, 50
+_DATASETS_A_PAGE, _CLASSES_A_PAGE, _IMAGES_A_PAGE, _GROUPS_A_PAGE, _SKIPPED_A_PAGE = 50, 12, 36, 12, 50
 
 
 def _list_page(request: HttpRequest, form: DatasetForm, refusal: str = "") -> HttpResponse:
