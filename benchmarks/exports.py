@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
+from search_engine.agent.timing import time_model
 from search_engine.architecture.presets import PRESETS
 from search_engine.datasets.dataset import Dataset
 from search_engine.datasets.importing import import_dataset
@@ -16,6 +17,7 @@ from search_engine.datasets.reading import read_listing
 from search_engine.datasets.sources import open_files
 from search_engine.export.bundle import Bundle
 from search_engine.export.exporting import export
+from search_engine.export.files import model_file
 from search_engine.export.spec import ExportJob
 from search_engine.latency.spec import RUNTIME_OF, Target
 from search_engine.standalone import load_model
@@ -46,6 +48,16 @@ def print_filters(model: bytes, source: Path, data: Dataset, side: int, scratch:
         answers = [run(np.stack([resized(image, side, how) for how in FILTERS])).argmax(1) for image in images]
     for how, accuracy in zip(FILTERS, np.mean(answers == data.labels[test, None], axis=0), strict=True):
         print(f"| {how} | {accuracy:.1%} |")
+
+
+def print_presets(side: int) -> None:
+    """The quickest run is taken, as the one least disturbed by other programs."""
+    targets = [Target(runtime=runtime, precision=each) for runtime in RUNTIME_OF.values() for each in ("fp32", "int8")]
+    print("\n| Preset |", *(f"{target.format} {target.precision} |" for target in targets))
+    for name in ("mobilenet-v2", PRESET, "efficientnet-b0", "resnet-18"):
+        architecture = PRESETS[name].replace(resolution=(side, side))
+        timings = (time_model(model_file(architecture, None, target), target.plain()) for target in targets)
+        print(f"| `{name}` |", *(f"{min(timing['samples_ms']):.2f} |" for timing in timings))
 
 
 def main(source: Path, side: int, epochs: float, seed: int, store: FolderStore) -> None:
@@ -84,3 +96,4 @@ if __name__ == "__main__":
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         main(given.data, given.side, given.epochs, given.seed, FolderStore(Path(folder)))
+    print_presets(given.side)

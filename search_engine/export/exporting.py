@@ -14,9 +14,9 @@ from search_engine.errors import JobError, Stopped
 from search_engine.export.bundle import write_bundle
 from search_engine.export.calibration import observe
 from search_engine.export.files import model_file
-from search_engine.export.int8 import MOST_LOSS, quantise
+from search_engine.export.int8 import quantise
 from search_engine.export.samples import BATCH_SIZE, calibration_images, logits_of, real_samples
-from search_engine.export.spec import Exported, ExportJob
+from search_engine.export.spec import MOST_LOSS, Exported, ExportJob
 from search_engine.latency.spec import Measured
 from search_engine.training.spec import Accuracy
 from search_engine.workplace import Workplace

@@ -15,9 +15,9 @@ from search_engine.backends.weights import Weights, for_inference
 from search_engine.export.calibration import Statistics, calibrate, observe, widened, with_headroom
 from search_engine.export.formats import encode
 from search_engine.export.samples import Samples, in_batches, logits_of
+from search_engine.export.spec import MOST_LOSS
 from search_engine.latency.spec import Target
 
-MOST_LOSS = 0.01
 # The error in the logits at which repairs end, and that beyond which a file is not trusted whatever it scores.
 _GOOD_ERROR, _MOST_ERROR = 0.1, 0.3
 _LEAST_PROGRESS = 0.95

@@ -8,6 +8,9 @@ from search_engine.latency.spec import Measured, Target
 from search_engine.schema import Spec
 from search_engine.training.spec import Accuracy, Trained
 
+# The accuracy that a faithful file may lose.
+MOST_LOSS = 0.01
+
 
 class ExportJob(Spec):
     """`target` decides the format and precision. `latency_ms` is the search's figure, if it timed that target."""

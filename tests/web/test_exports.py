@@ -76,6 +76,13 @@ def test_the_card_waits_for_a_file_and_says_when_it_is_not_faithful(model, brows
     assert client.post(f"{url}?precision=int4").status_code == 400
 
 
+def test_a_loss_that_shows_only_on_the_test_split_is_said(model, browser):
+    client, url, test = browser(), f"{model.get_absolute_url()}export/", model.trained.test
+    assert "below torch" not in client.post(f"{url}?{INT8}", headers=HTMX).text
+    work(test=test.replace(correct=test.correct - test.total // 50))
+    assert "below torch" in client.get(url, headers=HTMX).text
+
+
 def test_a_failed_export_is_shown_and_can_be_asked_for_again(model, browser):
     client, url = browser(), f"{model.get_absolute_url()}export/"
     client.post(f"{url}?{INT8}")

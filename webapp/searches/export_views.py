@@ -9,7 +9,7 @@ from django.urls import path
 
 from search_engine.errors import InputError
 from search_engine.export.formats import file_suffix
-from search_engine.export.spec import Exported
+from search_engine.export.spec import MOST_LOSS, Exported
 from search_engine.latency.spec import Target
 from webapp.jobs.models import Job
 from webapp.searches import exports
@@ -43,6 +43,13 @@ class Variant(NamedTuple):
     @property
     def exported(self) -> Exported | None:
         return exports.exported(self.job)
+
+    @property
+    def loses_on_test(self) -> bool:
+        """The test split decides nothing, but what it shows is said."""
+        if not (self.job and (file := self.exported)):
+            return False
+        return (self.job.payload["trained"]["test"]["correct"] - file.test.correct) / file.test.total > MOST_LOSS
 
 
 def download_context(model: Model) -> dict[str, Any]:
