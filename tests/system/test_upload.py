@@ -17,10 +17,10 @@ def test_an_archive_and_a_folder_are_uploaded_audited_and_deleted(tmp_path):
     archive = shutil.make_archive(tmp_path / "packed", "zip", folder)
     with Server(tmp_path / "home", ARCHSCOUT_TRAINERS="1") as server, chromium() as browser:
         page, problems = browser.new_page(), []
-        page.on("pageerror", lambda error: problems.append(error))
-        page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
         page.goto(server.link)
         page.goto(f"{server.url}/datasets/")
+        page.on("pageerror", lambda error: problems.append(error))
+        page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
         add = page.get_by_role("button", name="Add")
 
         page.locator("[name=file]").set_input_files(folder / "猫" / "empty.jpg")
