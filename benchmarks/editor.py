@@ -32,7 +32,7 @@ TIME_EDITS = """async (edits) => {
     input.value = `${side}, 24`;
     input.dispatchEvent(new Event("input"));
     do await new Promise(requestAnimationFrame);
-    while (!panel.querySelector("li .number").textContent.startsWith(`${side} `));
+    while (!panel.querySelector(".shape").textContent.startsWith(`${side}×`));
     times.push(performance.now() - started);
   }
   return times;

@@ -16,8 +16,8 @@ from search_engine.spaces.builtin import Space
 from search_engine.strategies.reward import Cost
 
 # Networks are drawn in rounds of about this many primitive layers, so a deep space answers as soon as a shallow one.
-_LAYERS_A_ROUND = 3000
-_ENOUGH_NETWORKS, MOST_ROUNDS = 400, 24
+_LAYERS_A_ROUND = 1500
+_ENOUGH_NETWORKS, MOST_ROUNDS = 400, 40
 _BINS = 28
 
 

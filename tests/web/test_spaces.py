@@ -160,7 +160,7 @@ def test_latency_is_predicted_only_from_enough_measurements_of_the_same_target(a
     time_networks(3)
     assert "has timed 3 of the 10" in panel()
     time_networks(60)
-    assert ">predicted<" in panel() and "within the target of 2 ms" in panel()
+    assert ">predicted<" in panel() and "are within 2 ms" in panel()
     assert "No network is likely" in panel(target=1e-9)
     assert "has timed 0 of" in panel(measure_on={"threads": 2})
     spreads = api().post("/api/spaces/preview/", question, JSON).json()["spreads"]

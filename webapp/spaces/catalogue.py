@@ -52,13 +52,16 @@ def _controls(spec: type[Spec], **suggested: list[Any]) -> list[dict[str, Any]]:
 
 def catalogue() -> dict[str, Any]:
     expansions = sorted({expansion for block in BLOCKS.values() for expansion in block.expansions})
-    pretrained = _controls(PretrainedSpace)
+    pretrained = {control["field"]: control for control in _controls(PretrainedSpace)}
+    resolutions = pretrained.pop("resolutions")
+    pretrained["widths"]["label"] = "Shares of inner width"
     return {
         "stage": _controls(StageSpace, blocks=list(BLOCKS), expansions=expansions, se_ratios=list(_USUAL_SE_RATIOS)),
         "stem": _controls(Stem),
         "head": _controls(Head),
-        "resolutions": next(control for control in pretrained if control["field"] == "resolutions"),
-        "pretrained": pretrained,
+        "resolutions": resolutions,
+        # Its reference is uncut whatever the lists' order, so only the backbone can be chosen for it.
+        "pretrained": [control | {"starred": field == "backbones"} for field, control in pretrained.items()],
         "expansions": {name: block.expansions for name, block in BLOCKS.items()},
         "newStage": StageSpace(widths=(Stem().width,)).plain(),
         "maxStages": MAX_STAGES,

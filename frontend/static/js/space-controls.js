@@ -52,8 +52,8 @@ function moveFocus(event) {
   event.preventDefault();
 }
 
-/** One tab stop, with arrow keys inside. The first chosen value is the reference. */
-function toggles({ field, label, options, open }, owner, id, changed) {
+/** One tab stop, with arrow keys inside. Where it is `starred`, the first chosen value is the reference. */
+function toggles({ field, label, options, open, starred = true }, owner, id, changed) {
   const bar = element("div", { id, class: "chips", role: "toolbar", "aria-labelledby": `${id}-label`, onkeydown: moveFocus });
   const labels = new Map(options.map(({ value, label }) => [value, label]));
   const others = (value) => owner[field].filter((other) => other !== value);
@@ -71,9 +71,9 @@ function toggles({ field, label, options, open }, owner, id, changed) {
     const star = { class: "star", title: "The reference", "aria-label": `${text} as the reference`, "aria-pressed": at === 0 };
     return element(
       "span",
-      { class: `chip ${at < 0 ? "" : at ? "on" : "on first"}` },
+      { class: `chip ${at < 0 ? "" : at || !starred ? "on" : "on first"}` },
       element("button", { "data-value": value, "aria-pressed": at >= 0, onclick }, text),
-      at >= 0 && element("button", { ...star, onclick: () => choose([value, ...others(value)], value) }, at ? "☆" : "★"),
+      starred && at >= 0 && element("button", { ...star, onclick: () => choose([value, ...others(value)], value) }, at ? "☆" : "★"),
     );
   }
 

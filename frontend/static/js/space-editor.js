@@ -39,13 +39,18 @@ function question(rounds) {
   };
 }
 
+const drawn = {};
 function showPreview(answer, asked) {
   const homeless = showErrors(editor, answer?.errors ?? {}, asked);
   const problem = !answer ? UNREACHABLE : answer.errors && (homeless.join(" ") || "Correct the marked field to bring this up to date.");
   say($("stale"), problem);
-  $("preview").classList.toggle("stale", Boolean(problem));
-  for (const badge of editor.querySelectorAll("[data-shape]")) badge.textContent = answer?.shapes?.[badge.dataset.shape] ?? "";
-  for (const [name, html] of Object.entries(answer?.panels ?? {})) editor.querySelector(`[data-panel=${name}]`).innerHTML = html;
+  editor.classList.toggle("stale", Boolean(problem));
+  if (problem) return;
+  for (const badge of editor.querySelectorAll("[data-shape]")) badge.textContent = answer.shapes[badge.dataset.shape];
+  for (const [name, html] of Object.entries(answer.panels)) {
+    // Left alone when it is the same, so that it keeps its scroll position and focus.
+    if (drawn[name] !== html) editor.querySelector(`[data-panel=${name}]`).innerHTML = drawn[name] = html;
+  }
 }
 
 // One request at a time. Each adds a round of networks, and an edit starts the rounds again.

@@ -87,7 +87,7 @@ export function drawForm(container, draft, catalogue, changed) {
         card(
           "Cuts of pretrained networks",
           "space.cuts",
-          controls(catalogue.pretrained.filter(({ field }) => field !== "resolutions"), draft, "space"),
+          controls(catalogue.pretrained, draft, "space"),
           hint("The ★ backbone, at the largest of each list, is the reference."),
         ),
       ];
