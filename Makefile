@@ -30,4 +30,6 @@ $(BIN)/pip:
 
 .venv/installed-dev: requirements-dev.txt .venv/installed
 	$(BIN)/pip install --quiet --requirement requirements.txt --requirement requirements-dev.txt
+	@# The tests compare with timm's models alone. Its dependencies would replace torch with another build.
+	$(BIN)/pip install --quiet --no-deps timm==1.0.32
 	@touch $@

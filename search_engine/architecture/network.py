@@ -7,7 +7,7 @@ from typing import NamedTuple
 from search_engine.architecture.blocks import BLOCKS, emit_layer
 from search_engine.architecture.cost import count
 from search_engine.architecture.graph import Graph, GraphBuilder, Layer, Shape
-from search_engine.architecture.spec import Architecture
+from search_engine.architecture.spec import Architecture, Head
 
 # ImageNet's statistics, which pretrained weights expect. Being the same for all data, they let searches on different
 # datasets share a network's measurements.
@@ -87,3 +87,32 @@ def outline(architecture: Architecture) -> list[Part]:
         used = skip if any(layer.op == "add" for layer in layers) else ""
         parts.append(Part(name, design, repeats, used, layers[-1].shape, *count(layers)))
     return parts
+
+
+class LayerRow(NamedTuple):
+    """`network_so_far` ends just after this layer, with the least head that a network can have."""
+
+    name: str
+    design: str
+    shape: Shape
+    params: int
+    macs: int
+    network_so_far: Architecture
+
+
+def layer_rows(architecture: Architecture) -> list[LayerRow]:
+    """Each layer of each stage, and the head. The first includes the stem."""
+    remaining, rows = list(build_graph(architecture).layers), []
+    for number, stage in enumerate(architecture.stages, 1):
+        for index in range(stage.layers):
+            own = f"stage{number}/layer{index + 1}/"
+            end = 1 + max(at for at, layer in enumerate(remaining) if layer.name.startswith(own))
+            layers, remaining = remaining[:end], remaining[end:]
+            stages = (*architecture.stages[: number - 1], stage.replace(layers=index + 1))
+            so_far = architecture.replace(stages=stages, head=Head(), classes=2)
+            name = ("" if rows else "Stem and ") + f"{number}.{index + 1}"
+            rows.append(
+                LayerRow(name, BLOCKS[stage.block].label(stage.layer(index)), layers[-1].shape, *count(layers), so_far)
+            )
+    head = outline(architecture)[-1]
+    return [*rows, LayerRow(head.name, head.design, head.shape, head.params, head.macs, architecture)]

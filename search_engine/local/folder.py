@@ -70,6 +70,10 @@ class OutputFolder:
                     wanted["best"] = file.bundle
                 elif state.phase == "done" and candidate.number in state.finalists:
                     wanted[f"finalists/trial-{candidate.trial_number}"] = file.bundle
+        if state.phase == "done" and "best" not in wanted and (early_bundle := saved.unpacked.pop("best", None)):
+            with zipfile.ZipFile(self.store.path(early_bundle)) as archive:
+                for member in archive.namelist():  # nothing is recommended, so nothing may look as if it were
+                    (self.path / "best" / member).unlink(missing_ok=True)
         for name, bundle in wanted.items():
             # What is there already is left alone: the user may have added to it.
             if saved.unpacked.get(name) != bundle or not (self.path / name).exists():

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from math import hypot
 from typing import Literal
 
 from search_engine.architecture.network import describe
 from search_engine.schema import Spec
 from search_engine.search.config import SearchConfig
 from search_engine.search.records import Candidate, Phase, SearchState
+from search_engine.spaces.base import Choices, Decision
 from search_engine.strategies.reward import Cost, Reward
 from search_engine.training.spec import Trained
 
@@ -47,6 +50,11 @@ class Score(Spec):
             complete=trained.complete,
         )
 
+    def is_tied_with(self, other: "Score") -> bool:
+        """Whether the validation accuracies differ by less than the 95% margin of their difference."""
+        margin = hypot(*((high - low) / 2 for low, high in (self.val_interval, other.val_interval)))
+        return abs(self.val_accuracy - other.val_accuracy) < margin
+
 
 class Row(Spec):
     """`trial` scores the short training that every trial gets, and `final` a finalist's long one."""
@@ -56,6 +64,7 @@ class Row(Spec):
     name: str
     baseline: bool
     sampled: bool
+    choices: Choices
     status: Status
     latency_ms: float | None
     p95_ms: float | None
@@ -85,6 +94,7 @@ class Row(Spec):
             name=candidate.name,
             baseline=bool(candidate.label),
             sampled=candidate.wanted,
+            choices=candidate.choices,
             status=next(status for status, there in reached.items() if there),
             p95_ms=candidate.measured and candidate.measured.p95_ms,
             resolution=candidate.architecture.resolution,
@@ -104,44 +114,66 @@ class Row(Spec):
 
 @dataclass(frozen=True)
 class SearchView:
+    """`asked_reward` is a reader's own, which ranks the trials anew and changes nothing in the search."""
+
     config: SearchConfig
     state: SearchState
     rows: Sequence[Row]
+    asked_reward: Reward | None = None
 
-    @property
+    @cached_property
     def reward(self) -> Reward:
-        return self.config.reward.model_copy(update={"target": self.state.target or self.config.reward.target})
+        own = self.config.reward.model_copy(update={"target": self.state.target or self.config.reward.target})
+        return self.asked_reward or own
 
-    @property
+    @cached_property
     def trials(self) -> list[Row]:
         return sorted((row for row in self.rows if row.trial_number), key=lambda row: row.trial_number or 0)
 
-    @property
+    @cached_property
+    def trained(self) -> list[Row]:
+        return [row for row in self.trials if row.trial and row.trial.complete]
+
+    @cached_property
     def recommended(self) -> Row | None:
         return next((row for row in self.rows if row.number == self.state.recommended), None)
+
+    @property
+    def decisions(self) -> Sequence[Decision]:
+        return () if isinstance(self.config.space, str) else self.config.space.decisions
 
     def reward_of(self, row: Row) -> float | None:
         reward = self.reward
         return reward.value(row.trial.val_accuracy, row.cost(reward.cost)) if row.trial and reward.target else None
 
     def conclusion(self) -> str:
-        best, reward = self.recommended, self.reward
-        if not best or not best.score or not reward.target:
+        best, reward = self.recommended, self.config.reward
+        if not best or not best.score or not self.state.target:
             return self.state.message
+
+        def cost(row: Row) -> str:
+            return reward.show(row.cost(reward.cost))
+
         low, high = best.score.test_interval
-        text = (
+        sentences = [
             f"{best.name} is recommended: {best.score.test_accuracy:.1%} test accuracy ({low:.1%} to {high:.1%}) at "
-            f"{reward.show(best.cost(reward.cost))}, within the target of {reward.show(reward.target)}."
-        )
-        if best.baseline:
-            return f"{text} The search found nothing better than this baseline."
-        for baseline in self.rows:
-            if baseline.baseline and baseline.number in self.state.finalists and baseline.score:
-                text += (
-                    f" The baseline ({baseline.name}), trained alike, has {baseline.score.test_accuracy:.1%} at "
-                    f"{reward.show(baseline.cost(reward.cost))}."
-                )
-        return text
+            f"{cost(best)}, within the target of {reward.show(self.state.target)}."
+        ]
+        others = [
+            (row, row.score)
+            for row in self.rows
+            if row.number in self.state.finalists and row.score and row is not best
+        ]
+        if best.baseline and others:
+            sentences.append("The search found nothing more accurate than this baseline.")
+        sentences += [
+            f"The baseline ({row.name}), trained alike, has {score.test_accuracy:.1%} at {cost(row)}."
+            for row, score in others
+            if row.baseline
+        ]
+        if tied := [f"{row.name} ({cost(row)})" for row, score in others if score.is_tied_with(best.score)]:
+            sentences.append(f"Statistically tied with it on validation: {', '.join(tied)}.")
+        return " ".join(sentences)
 
 
 def share_done(config: SearchConfig, state: SearchState, trials_done: int, elapsed_s: float) -> float:

@@ -39,6 +39,7 @@ class Budget:
     config: SearchConfig
     data: DatasetInfo
     trainers: int
+    extended_until_s: float | None = None
 
     @property
     def total_s(self) -> float:
@@ -46,7 +47,7 @@ class Budget:
 
     @property
     def explore_until_s(self) -> float:
-        return EXPLORE_SHARE * self.total_s
+        return self.extended_until_s or EXPLORE_SHARE * self.total_s
 
     @property
     def scoring_epochs(self) -> float:

@@ -14,6 +14,8 @@ from search_engine.training.recipes import RecipeChanges
 DEFAULT_MINUTES = 5.0
 LEAST_MINUTES, MOST_MINUTES = 0.25, 60 * 24 * 90
 MOST_TRIALS = 100_000
+# An int8 file also has a scale and a bias for each channel.
+_BYTES_A_WEIGHT, _FILE_OVERHEAD_BYTES = {"fp32": 4, "fp16": 2, "int8": 1.15}, 12_000
 
 
 def _known_strategy(name: str) -> str:
@@ -30,6 +32,7 @@ class SearchConfig(Spec):
     space: str | Space = AUTO
     strategy: Annotated[str, AfterValidator(_known_strategy)] = "auto"
     reward: Reward = Reward()
+    max_file_mb: float | None = Field(default=None, gt=0)
     measure_on: Target = Target()
     minutes: float | None = Field(default=None, ge=LEAST_MINUTES, le=MOST_MINUTES)
     trials: int | None = Field(default=None, ge=1, le=MOST_TRIALS)
@@ -44,6 +47,10 @@ class SearchConfig(Spec):
     def _name_or_space(cls, space: Any) -> str | Space:
         # Chosen here, so that an error speaks of the form that was meant and not of both.
         return check_space_name(space) if isinstance(space, str) else parse_space(space)
+
+    def file_mb(self, params: int) -> float:
+        """About the size of the shipped file of a network."""
+        return (params * _BYTES_A_WEIGHT[self.measure_on.precision] + _FILE_OVERHEAD_BYTES) / 1e6
 
     @property
     def space_name(self) -> str:

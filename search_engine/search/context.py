@@ -33,7 +33,13 @@ class Context:
         return candidate.cost(self.config.reward.cost)
 
     def fits(self, candidate: Candidate, targets: float = 1) -> bool:
-        return self.cost(candidate) <= targets * (self.state.target or inf)
+        return self.cost(candidate) <= targets * (self.state.target or inf) and self.small_enough(candidate)
+
+    def small_enough(self, candidate: Candidate) -> bool:
+        file = candidate.exported
+        return (file.size_bytes / 1e6 if file else self.config.file_mb(candidate.params)) <= (
+            self.config.max_file_mb or inf
+        )
 
     def settle_target(self) -> float:
         """The user's, or else the reference network's latest cost."""

@@ -47,9 +47,12 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
         for candidate in doubtful:
             search.measure(candidate, thorough=True)
         return None
-    finalists.sort(key=search.epoch_s, reverse=True)
+    # After an extension, the earlier finalists stay in the running.
+    state.finalists = list(dict.fromkeys([*state.finalists, *(c.number for c in finalists)]))
+    state.phase, state.final_began_s = "final", now_s
+    if not (finalists := sorted((c for c in finalists if not c.final), key=search.epoch_s, reverse=True)):
+        return None
     epochs, deadlines_s = budget.final_plan([search.epoch_s(c) for c in finalists], now_s)
-    state.finalists, state.phase = [c.number for c in finalists], "final"
     # Restarting from a cooled-down network sets it back at first, so only a longer training is worth it.
     if search.config.final_epochs or epochs > (state.trial_epochs or 0):
         state.final_epochs = epochs
@@ -68,6 +71,8 @@ def start_export(search: Context, candidate: Candidate, deadline_s: float) -> No
 def _objection(search: Context, finalist: Candidate) -> str:
     """Why it cannot be recommended, if it cannot."""
     file, show = finalist.exported, search.reward.show
+    if not search.small_enough(finalist):
+        return f"{finalist.name} is larger than {search.config.max_file_mb:g} MB"
     if not search.fits(finalist):
         return f"{finalist.name} takes {show(search.cost(finalist))}"
     if not file:
@@ -84,6 +89,7 @@ def final(search: Context, budget: Budget, now_s: float) -> None:
         start_export(search, finalist, budget.export_until_s(now_s))
     if state.open_tasks:
         return
+    state.recommended, state.final_took_s = None, max(state.final_took_s, now_s - state.final_began_s)
     if sound := [finalist for finalist in finalists if not _objection(search, finalist)]:
         best = max(sound, key=lambda c: (c.exported.val.value if c.exported else 0, -search.cost(c)))
         state.recommended = best.number

@@ -36,7 +36,7 @@ class Search(Context):
 
     def ask(self, trainers: int, now_s: float) -> list[Task]:
         """New tasks, enough to keep this many trainers busy. `now_s` is how long the search has run."""
-        budget, phase = Budget(self.config, self.setup.data, max(1, trainers)), None
+        budget, phase = Budget(self.config, self.setup.data, max(1, trainers), self.state.explore_until_s), None
         while phase != self.state.phase:
             match phase := self.state.phase:
                 case "survey":

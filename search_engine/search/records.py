@@ -83,6 +83,12 @@ class SearchState(BaseModel):
     trial_epochs: float | None = None
     final_epochs: float | None = None
     latency_error: float | None = None
+    # For each decision, the chance that the strategy gives each option, if it keeps such chances.
+    probabilities: list[list[float]] = []
+    # Set by an extension, in place of the usual share of the time.
+    explore_until_s: float | None = None
+    final_began_s: float = 0
+    final_took_s: float = 0
     exhausted: bool = False
     finalists: list[int] = []
     recommended: int | None = None

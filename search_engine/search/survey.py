@@ -1,11 +1,15 @@
 """A search's first phase: time the baselines and the space's extremes, and learn the pace of training."""
 
+from itertools import islice, takewhile
+
 from search_engine.search.budget import Budget
 from search_engine.search.context import MUCH_CHEAPER, Context
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.spaces.builtin import FROM_SCRATCH
 from search_engine.training.spec import PaceJob
+
+_SURVEY_SHARE, _AT_A_TIME = 0.1, 6
 
 
 def _candidate(search: Context, choices: Choices) -> Candidate:
@@ -17,10 +21,26 @@ def _candidate(search: Context, choices: Choices) -> Candidate:
     return candidate
 
 
+def _baselines(search: Context) -> list[tuple[str, Candidate | None]]:
+    setup = search.setup
+    return [(label, search.candidates.find(setup.architecture(choices))) for label, choices in setup.space.baselines()]
+
+
+def _time_more_baselines(search: Context, hurry: bool) -> None:
+    """A few at a time, the best first. Short of time, it stops at the first that fits."""
+    search.settle_target()
+    known = [candidate for _, candidate in _baselines(search)]
+    if not (hurry and any(c and search.fits(c) for c in takewhile(bool, known))):
+        untimed = (
+            entry for entry, candidate in zip(search.setup.space.baselines(), known, strict=True) if not candidate
+        )
+        for _, choices in islice(untimed, _AT_A_TIME):
+            _candidate(search, choices)
+
+
 def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
     """The baseline, and what else is worth training before the strategy knows anything."""
-    space = search.setup.space
-    ranked = [(label, c) for label, choices in space.baselines() if not (c := _candidate(search, choices)).error]
+    ranked = [(label, c) for label, c in _baselines(search) if c and not c.error]
     fitting = [(label, c) for label, c in ranked if search.fits(c)]
     label, baseline = fitting[0] if fitting else min(ranked, key=lambda pair: search.cost(pair[1]))
     cheaper = [c for _, c in fitting if search.cost(c) <= MUCH_CHEAPER * search.cost(baseline)]
@@ -33,8 +53,10 @@ def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
 def survey(search: Context, budget: Budget, now_s: float) -> None:
     state, space = search.state, search.setup.space
     if not state.tasks_made:
-        for choices in [space.reference.choices, *space.extremes(), *(entry.choices for entry in space.baselines())]:
+        for choices in [space.reference.choices, *space.extremes()]:
             _candidate(search, choices)
+    if not state.open_tasks and state.reachable is None and not search.reference.error:
+        _time_more_baselines(search, hurry=now_s > _SURVEY_SHARE * budget.total_s)
     if state.open_tasks:
         return None
     if search.reference.error:
@@ -42,13 +64,16 @@ def survey(search: Context, budget: Budget, now_s: float) -> None:
     if not (baseline := next((c for c in search.candidates if c.label), None)):
         surveyed = sorted((c for c in search.candidates if not c.error), key=search.cost)
         state.reachable, target = (search.cost(surveyed[0]), search.cost(surveyed[-1])), search.settle_target()
-        if not search.fits(surveyed[0]):
-            low, high, asked = map(search.reward.show, (*state.reachable, target))
+        if not (small := list(filter(search.small_enough, surveyed))):
+            least = search.config.file_mb(min(c.params for c in surveyed))
+            return search.end(f"The limit on file size is out of reach: the smallest file here has {least:.2g} MB.")
+        if not search.fits(small[0]):
+            low, high, asked = map(search.reward.show, (search.cost(small[0]), state.reachable[1], target))
             return search.end(
                 f"The target of {asked} is out of reach: the networks in this space take from {low} to {high}. "
                 "Raise the target, or choose a smaller space."
             )
-        baseline = _choose_first_trials(search, surveyed[0])
+        baseline = _choose_first_trials(search, small[0])
         job = PaceJob(training=search.setup.training(baseline, epochs=1), presets=space.presets)
         return search.candidates.start("pace", baseline, job)
     if baseline.error:

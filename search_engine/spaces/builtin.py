@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from search_engine.architecture.presets import PRESETS
 from search_engine.architecture.spec import Head, Stem, round8
 from search_engine.spaces.factorised import FactorisedSpace, StageSpace
+from search_engine.spaces.fixed import FixedSpace
 from search_engine.spaces.pretrained import PretrainedSpace
 
 Resolution = tuple[int, int]
-Space = FactorisedSpace | PretrainedSpace
+Space = FactorisedSpace | PretrainedSpace | FixedSpace
 
 
 def _stage(stride: int, expansion: float, widths: tuple[int, ...], layers: int, **more: tuple) -> StageSpace:
@@ -134,8 +135,10 @@ def check_space_name(name: str) -> str:
 def parse_space(content: Any) -> Space:
     if isinstance(content, Space):
         return content
-    pretrained = isinstance(content, dict) and content.get("kind") == "pretrained"
-    return (PretrainedSpace if pretrained else FactorisedSpace).model_validate(content)
+    kinds: dict[str, type[Space]] = {"pretrained": PretrainedSpace, "fixed": FixedSpace}
+    return kinds.get(str(content.get("kind")) if isinstance(content, dict) else "", FactorisedSpace).model_validate(
+        content
+    )
 
 
 def builtin_space(name: str, data: Resolution) -> Space:

@@ -24,7 +24,19 @@ FORM = {
 
 def every_page(search):
     base = search.get_absolute_url()
-    parts = ("", "progress/", "trials/", "figures/", "trials.csv", "report.html", "copy/")
+    parts = (
+        "",
+        "progress/",
+        "trials/",
+        "figures/",
+        "insights/",
+        "?alpha=-1&cost=macs",
+        "figures/?alpha=-1&cost=macs",
+        "search.yaml",
+        "trials.csv",
+        "report.html",
+        "copy/",
+    )
     return ["/", *(base + part for part in parts), *(c.get_absolute_url() for c in search.candidates.all())]
 
 
@@ -40,7 +52,7 @@ def test_pages_work_in_every_state_and_keep_text_as_text(kind, start, finish, br
     for path in every_page(search):
         response = browser().get(path)
         assert response.status_code == 200, path
-        assert MARKUP not in response.text or path.endswith(".csv"), path
+        assert MARKUP not in response.text or path.endswith((".csv", ".yaml")), path
 
 
 def test_the_form_starts_the_search_that_it_describes(browser, dataset):
@@ -62,10 +74,12 @@ def test_a_bad_value_is_shown_at_its_field_and_nothing_typed_is_lost(browser, da
 
 def test_the_plot_keeps_short_and_long_trainings_on_separate_fronts(start, finish, browser):
     search, _ = finish(start(trials=8))
-    traces = {t["name"]: t for t in browser().get(f"/searches/{search.pk}/figures/").json()["pareto"]["data"]}
+    traces = {
+        t["name"]: t for t in browser().get(f"/searches/{search.pk}/figures/").json()["figures"]["pareto"]["data"]
+    }
     assert len(traces["Trials, 3 epochs"]["x"]) == 8
     assert set(traces["trials front"]["y"]) <= set(traces["Trials, 3 epochs"]["y"])
-    assert set(traces["finalists front"]["customdata"]) <= set(search.state.finalists)
+    assert set(traces["finalists front"]["y"]) <= set(traces["Finalists, 15 more"]["y"])
     assert traces["Recommended"]["customdata"] == [search.state.recommended]
 
 

@@ -93,3 +93,12 @@ def test_only_an_administrators_search_file_may_name_a_path(name, started, brows
     response = browser(name).post("/searches/import/", {"file": file})
     assert [search.dataset.source for search in Search.objects.all()] == [str(shapes)] * started
     assert started or "Only an administrator" in response.text
+
+
+def test_two_models_are_compared_on_the_same_images(search, api, browser):
+    url = f"/api/searches/{search.pk}/models/1/"
+    worker.run(training := api().post(url + "train/", {"epochs": 12}, "application/json").json()["id"])
+    keys = [f"{search.pk}-1", f"{search.pk}-1-{training}"]
+    test = api().get(url + "compare/", {"model": keys[1]}).json()
+    assert test["gained"] > test["lost"] and test["p_value"] < 0.05
+    assert "a real difference" in browser().get("/searches/compare/models/", {"model": keys}).text

@@ -9,6 +9,7 @@ worker_class = "gthread"
 threads = 16
 graceful_timeout = 1
 control_socket_disable = True
+limit_request_line = 8190  # the address of a view holds its lasso
 loglevel = "warning"
 
 

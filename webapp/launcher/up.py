@@ -100,7 +100,7 @@ def _prepare_rows(home: Home, agent_token: str) -> str:
         queue.hand_back(job)
     queue.announce_queued(Job.objects.all())
     sample()
-    can_sign_in = any(user.has_usable_password() for user in User.objects.filter(is_superuser=True))
+    can_sign_in = any(user.has_usable_password() for user in User.administrators())
     path = "/" if can_sign_in else reverse("welcome", args=[SignInLink.issue()])
     connection.close()
     return path

@@ -1,28 +1,39 @@
 """What users do to a search. The pages and the API both call these."""
 
+from functools import partial
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
+from search_engine.architecture.spec import Architecture
 from search_engine.errors import InputError
 from search_engine.search.config import SearchConfig
+from search_engine.search.extension import Extension
+from search_engine.spaces.fixed import FixedSpace
 from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
 from webapp.datasets.importing import add_dataset, sample
 from webapp.datasets.models import Dataset
+from webapp.files import get_store
 from webapp.hosts.models import Host
 from webapp.jobs import queue
-from webapp.searches.models import Search
+from webapp.jobs.models import Job
+from webapp.networks.models import Training
+from webapp.searches.models import Candidate, Search
 
 
 @transaction.atomic
-def start(user: User, dataset: Dataset, config: SearchConfig) -> Search:
+def start(user: User, dataset: Dataset, config: SearchConfig, edit_of: Search | None = None) -> Search:
     if dataset.error:
         raise InputError(f"{dataset.name} could not be imported. {dataset.error}", "dataset")
     name = config.name or f"{dataset.name[:180]}, search {dataset.searches.count() + 1}"
     settings = dict.fromkeys(("asked", "settings"), config.plain())
-    search = Search.objects.create(name=name, owner=user, dataset=dataset, host=Host.local(), **settings)
+    search = Search.objects.create(
+        name=name, owner=user, dataset=dataset, host=Host.local(), edit_of=edit_of, **settings
+    )
     queue.wake_search(search.pk)
     return search
 
@@ -39,27 +50,107 @@ def start_from_file(user: User, settings: dict[str, Any], dataset: Dataset | Non
     return start(user, dataset or sample(), config)
 
 
-def _switch(user: User, search: Search, before: Search.Status, after: Search.Status) -> Search:
+def _locked(user: User, search: Search) -> Search:
     check_can_change(user, search)
-    search = Search.objects.select_for_update(no_key=True).defer("strategy_state").get(pk=search.pk)
-    if search.status not in (before, after):
-        raise InputError(f"This search has already ended: it is {search.status}.", "status")
+    return get_object_or_404(Search.objects.select_for_update(no_key=True).defer("strategy_state"), pk=search.pk)
+
+
+def _become(search: Search, status: Search.Status) -> Search:
     search.elapsed_s, search.ticked_at = search.now_s(), timezone.now()
-    search.status, search.revision = after, search.revision + 1
+    search.status, search.revision = status, search.revision + 1
     search.saved_state = {**search.saved_state, "message": ""}
     search.save()
+    if status == Search.Status.RUNNING:
+        queue.announce_queued(search.jobs.all())
+        queue.wake_search(search.pk)
     return search
+
+
+def _switch(user: User, search: Search, status: Search.Status) -> Search:
+    search = _locked(user, search)
+    if search.status not in (Search.Status.RUNNING, Search.Status.STOPPED):
+        raise InputError(f"This search has already ended: it is {search.status}.", "status")
+    return _become(search, status)
 
 
 @transaction.atomic
 def stop(user: User, search: Search) -> Search:
     """Its trainings save a checkpoint and make way at their next heartbeat."""
-    return _switch(user, search, Search.Status.RUNNING, Search.Status.STOPPED)
+    return _switch(user, search, Search.Status.STOPPED)
 
 
 @transaction.atomic
 def resume(user: User, search: Search) -> Search:
-    search = _switch(user, search, Search.Status.STOPPED, Search.Status.RUNNING)
-    queue.announce_queued(search.jobs.all())
-    queue.wake_search(search.pk)
+    return _switch(user, search, Search.Status.RUNNING)
+
+
+@transaction.atomic
+def cancel(user: User, search: Search) -> Search:
+    """Ends it for good, and keeps what it has found."""
+    search = _switch(user, search, Search.Status.CANCELLED)
+    _delete_jobs(search.jobs.filter(told=False))
     return search
+
+
+@transaction.atomic
+def extend(user: User, search: Search, extension: Extension) -> Search:
+    search = _locked(user, search)
+    if search.status == Search.Status.CANCELLED or search.edit_of_id:
+        raise InputError("This search cannot be extended.", "status")
+    state = search.state
+    search.config = extension.apply(search.config, state, search.now_s(), search.trials_done)
+    search.settings, search.saved_state = search.config.plain(), state.model_dump(mode="json", exclude={"strategy"})
+    return _become(search, Search.Status.RUNNING)
+
+
+def _delete_jobs(jobs: QuerySet[Job]) -> None:
+    """With their files, but for weights that another search has reused or teaches from."""
+    trained = {name for name in jobs.values_list("result__weights", flat=True) if name}
+    folders = {f"jobs/{job_id}" for job_id in jobs.values_list("id", flat=True)}
+    jobs.delete()
+    kept: set[str] = set()
+    for use in ("result__weights", "payload__teacher__weights"):
+        kept.update(Job.objects.filter(**{f"{use}__in": list(trained)}).values_list(use, flat=True))
+    Training.objects.filter(result__weights__in=list(trained - kept)).delete()
+
+    def folder_of(weights: str) -> str:
+        return weights.rsplit("/", 2)[0]
+
+    for folder in (folders | set(map(folder_of, trained))) - set(map(folder_of, kept)):
+        transaction.on_commit(partial(get_store().delete, folder))
+
+
+@transaction.atomic
+def delete(user: User, search: Search) -> None:
+    search = _locked(user, search)
+    _delete_jobs(Job.objects.filter(Q(candidate__search=search) | Q(candidate__search__edit_of=search)))
+    search.delete()
+
+
+def annotate(user: User, candidate: Candidate, **changes: Any) -> None:
+    """Set `starred` or `note`."""
+    check_can_change(user, candidate.search)
+    Candidate.objects.filter(pk=candidate.pk).update(**changes)
+    candidate.refresh_from_db(fields=["starred", "note"])
+
+
+def train_edited(user: User, candidate: Candidate, architecture: Architecture) -> Search:
+    """A search of this one network, timed and trained as the original's networks were, and shown on their plot."""
+    original = candidate.search.edit_of or candidate.search
+    check_can_change(user, original)
+    config, state, space = original.config, original.state, candidate.search.config.space
+    if not state.trial_epochs or isinstance(space, str):
+        raise InputError("This search has not begun to train.")
+    name = f"Edit {original.edits.count() + 1}"
+    only = FixedSpace(name=name, networks=(architecture,), cut_from=space.pretrained(candidate.record.choices))
+    edited = config.replace(
+        name=f"{original.name[:180]}: {name}",
+        space=only,
+        reward={},
+        max_file_mb=None,
+        minutes=None,
+        trials=1,
+        trial_epochs=state.trial_epochs,
+        final_epochs=state.final_epochs or config.final_epochs,
+    )
+    return start(user, original.dataset, edited, edit_of=original)

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.http import HttpResponse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -12,12 +12,16 @@ from rest_framework.response import Response
 from search_engine.errors import InputError
 from search_engine.reports.view import Row
 from search_engine.search.config import SearchConfig
+from search_engine.search.extension import Extension
 from webapp.accounts.access import user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
 from webapp.datasets.importing import sample
 from webapp.datasets.models import Dataset
 from webapp.searches import actions, reading
+from webapp.searches.lens import Lens, notes_of
 from webapp.searches.models import Search
+
+LENS_PARAMETERS = [OpenApiParameter(name, schema) for name, schema in Lens.model_json_schema()["properties"].items()]
 
 
 class NewSearch(SearchConfig):
@@ -47,7 +51,19 @@ class SearchSerializer(serializers.ModelSerializer):
     class Meta:
         model = Search
         fields = [
-            *("id", "name", "owner", "dataset", "host", "status", "message", "progress", "trials_done", "target"),
+            *(
+                "id",
+                "name",
+                "owner",
+                "dataset",
+                "host",
+                "edit_of",
+                "status",
+                "message",
+                "progress",
+                "trials_done",
+                "target",
+            ),
             *("reachable", "recommended", "settings", "created_at"),
         ]
 
@@ -80,11 +96,29 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
     def resume(self, request: Request, pk: str) -> Response:
         return Response(SearchSerializer(actions.resume(user_of(request), self.get_object())).data)
 
-    @extend_schema(responses=page_of(Row))
+    @extend_schema(request=None)
+    @action(["POST"], detail=True)
+    def cancel(self, request: Request, pk: str) -> Response:
+        return Response(SearchSerializer(actions.cancel(user_of(request), self.get_object())).data)
+
+    @extend_schema(request=Extension)
+    @action(["POST"], detail=True)
+    def extend(self, request: Request, pk: str) -> Response:
+        search = actions.extend(user_of(request), self.get_object(), Extension.parse(request.data))
+        return Response(SearchSerializer(search).data)
+
+    def destroy(self, request: Request, pk: str) -> Response:
+        actions.delete(user_of(request), self.get_object())
+        return Response(status=204)
+
+    @extend_schema(responses=page_of(Row), parameters=LENS_PARAMETERS)
     @action(detail=True)
     def trials(self, request: Request, pk: str) -> Response:
-        """The networks that it has trained, in the order that they began."""
-        return paged(self, reading.view_of(self.get_object()).trials)
+        """The networks that it has trained: in the order that they began, or as the parameters rank and filter them."""
+        search, lens = self.get_object(), Lens.of(request.query_params)
+        view = reading.view_of(search, lens.reward(search))
+        ranked = view.asked_reward or "sort" in lens.model_fields_set
+        return paged(self, (lens if ranked else lens.replace(sort="trial")).trials(view, notes_of(search)))
 
     @extend_schema(responses={(200, "text/csv"): OpenApiTypes.STR})
     @action(detail=True, content_negotiation_class=AnyFile)

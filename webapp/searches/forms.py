@@ -15,9 +15,11 @@ from search_engine.training.recipes import RECIPES
 from search_engine.training.spec import FurtherTraining
 from webapp.datasets.models import Dataset
 from webapp.searches.models import Candidate
+from webapp.spaces.models import SavedSpace
 
 _MOST_TEACHERS_LISTED = 30
 _OWN_SPACE = "copied"
+_SPACES = {AUTO: "chosen to suit the data"} | {name: space.summary for name, space in SPACES.items()}
 
 
 def _described(summaries: dict[str, str]) -> dict[str, str]:
@@ -51,17 +53,16 @@ class SearchForm(SpecForm):
         label="Time budget (minutes)",
         help_text="Final training included.",
     )
-    runtime = forms.ChoiceField(
-        choices={"onnxruntime": "ONNX, on ONNX Runtime", "litert": "TFLite, on LiteRT"}, label="Format"
-    )
+    runtime = forms.ChoiceField(choices={"onnxruntime": "ONNX", "litert": "TFLite"}, label="Format")
     precision = forms.ChoiceField(
         choices={name: name for name in get_args(Target.model_fields["precision"].annotation)}
     )
     threads = forms.IntegerField(initial=1)
-    space = forms.ChoiceField(
-        choices=_described({AUTO: "chosen to suit the data"} | {name: space.summary for name, space in SPACES.items()})
-    )
+    space = forms.ChoiceField()
     strategy = forms.ChoiceField(choices=_described({name: entry.summary for name, entry in STRATEGIES.items()}))
+    max_file_mb = forms.FloatField(
+        required=False, label="Largest file (MB)", widget=forms.NumberInput({"placeholder": "No limit", "step": "any"})
+    )
     alpha = forms.FloatField(initial=SOFT[0], help_text="Exponent within the target.")
     beta = forms.FloatField(initial=SOFT[1], help_text="Exponent past the target.")
     trials = forms.IntegerField(
@@ -75,12 +76,17 @@ class SearchForm(SpecForm):
 
     def __init__(self, *arguments: Any, like: SearchConfig | None = None, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._like = like or SearchConfig()
+        self._like, self._spaces = (
+            like or SearchConfig(),
+            {f"saved-{saved.pk}": saved for saved in SavedSpace.objects.all()},
+        )
+        offered = {key: f"{saved.name}: saved" for key, saved in self._spaces.items()}
         if like:
             own = {"space": like.space if isinstance(like.space, str) else _OWN_SPACE, "name": ""}
             self.initial = {**dict(like), **dict(like.reward), **dict(like.measure_on), **own, **self.initial}
-            if isinstance(field := self.fields["space"], forms.ChoiceField) and own["space"] == _OWN_SPACE:
-                field.choices = [(_OWN_SPACE, f"{like.space_name}: the copied search’s"), *field.choices]  # type: ignore[misc]
+            if own["space"] == _OWN_SPACE:
+                offered[_OWN_SPACE] = f"{like.space_name}: the copied search’s"
+        cast(forms.ChoiceField, self.fields["space"]).choices = _described(_SPACES) | offered
 
     def clean(self) -> dict[str, Any]:
         settings = self._like.plain()
@@ -88,6 +94,8 @@ class SearchForm(SpecForm):
             part = "reward" if name in Reward.model_fields else "measure_on" if name in Target.model_fields else None
             if name != "dataset" and (name, value) != ("space", _OWN_SPACE):
                 (settings[part] if part else settings)[name] = value
+        if saved := self._spaces.get(self.cleaned_data.get("space", "")):
+            settings["space"] = saved.space
         try:
             self.spec = SearchConfig.parse(settings)
         except InputError as error:
@@ -134,3 +142,8 @@ class TrainingForm(SpecForm):
         except InputError as error:
             self.refuse(error)
         return self.cleaned_data
+
+
+class NoteForm(forms.Form):
+    starred = forms.BooleanField(required=False)
+    note = forms.CharField(required=False, max_length=2000)

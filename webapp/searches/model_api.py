@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.shortcuts import get_object_or_404
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework import parsers, serializers, viewsets
 from rest_framework.decorators import action
@@ -18,7 +17,8 @@ from search_engine.schema import Spec
 from search_engine.training.spec import Curves, FurtherTraining
 from webapp.accounts.access import user_of
 from webapp.api import page_of, paged
-from webapp.searches import reading, trainings
+from webapp.searches import actions, layer_times, reading, trainings
+from webapp.searches.comparing import compare_models
 from webapp.searches.export_api import ExportActions, ExportStatus, export_status
 from webapp.searches.models import Candidate
 from webapp.searches.trained_models import Model, find_model
@@ -33,12 +33,42 @@ class Training(Spec):
     score: Score | None
 
 
+class Layer(Spec):
+    name: str
+    design: str
+    shape: tuple[int, int, int]
+    params: int
+    macs: int
+    time_ms: float | None
+
+
+class NoteSerializer(serializers.Serializer):
+    starred = serializers.BooleanField(required=False)
+    note = serializers.CharField(required=False, allow_blank=True, max_length=2000)
+
+
+class Edit(Spec):
+    search: int
+
+
+class Comparison(Spec):
+    """McNemar's exact test on the test split: images that only the other model gets right, and only this one."""
+
+    gained: int
+    lost: int
+    points: float
+    p_value: float
+
+
 class ModelDetail(Row):
     architecture: Architecture
     measured: Measured | None
     export: ExportStatus | None
     curves: list[Curves]
     trainings: list[Training]
+    starred: bool
+    note: str
+    layers: list[Layer]
 
 
 class TeacherChoice(Spec):
@@ -92,7 +122,7 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
 
     @extend_schema(responses=page_of(Row))
     def list(self, request: Request, search_id: str) -> Response:
-        return paged(self, reading.view_of(get_object_or_404(reading.searches(), pk=search_id)).rows)
+        return paged(self, reading.view_of(reading.find_search(search_id)).rows)
 
     @extend_schema(responses=ModelDetail)
     def retrieve(self, request: Request, search_id: int, number: int) -> Response:
@@ -102,10 +132,48 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
             "architecture": record.architecture,
             "measured": record.measured,
             "export": export_status(model),
+            "starred": model.candidate.starred,
+            "note": model.candidate.note,
+            "layers": [
+                Layer(**dict(zip(Layer.model_fields, (*layer[:-1], time_ms), strict=True)))
+                for layer, time_ms in layer_times.timed_layers(model.candidate)[0]
+            ],
             "curves": trainings.curves_of(model),
             "trainings": [_training(other) for other in trainings.trainings_of(model.candidate)],
         }
         return Response(ModelDetail(**dict(Row.of(record)), **more).plain())
+
+    @extend_schema(request=NoteSerializer, responses=ModelDetail)
+    def partial_update(self, request: Request, search_id: int, number: int) -> Response:
+        (given := NoteSerializer(data=request.data)).is_valid(raise_exception=True)
+        actions.annotate(user_of(request), find_model(request, search_id, number).candidate, **given.validated_data)
+        return self.retrieve(request, search_id, number)
+
+    @extend_schema(request=None, responses={202: None})
+    @action(["POST"], detail=True, url_path="time-layers")
+    def time_layers(self, request: Request, search_id: int, number: int) -> Response:
+        """Have each layer timed. The times appear under `layers`."""
+        layer_times.request_times(find_model(request, search_id, number).candidate)
+        return Response(status=202)
+
+    @extend_schema(request=Architecture, responses={201: Edit})
+    @action(["POST"], detail=True)
+    def edit(self, request: Request, search_id: int, number: int) -> Response:
+        """Time and train a changed architecture as this search's were. Gives the search that does so."""
+        candidate = find_model(request, search_id, number).candidate
+        return Response(
+            {"search": actions.train_edited(user_of(request), candidate, Architecture.parse(request.data)).pk}, 201
+        )
+
+    @extend_schema(
+        responses=Comparison, parameters=[OpenApiParameter("model", str, required=True, description="SEARCH-NUMBER")]
+    )
+    @action(detail=True)
+    def compare(self, request: Request, search_id: int, number: int) -> Response:
+        _, other = compare_models([find_model(request, search_id, number).key, request.GET.get("model", "")])
+        if not other.against_first:
+            raise InputError("Both models must have been trained, on the same data.", "model")
+        return Response(other.against_first._asdict())
 
     @extend_schema(request=NewTraining, responses={201: Training})
     @action(["POST"], detail=True)

@@ -8,15 +8,17 @@ from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.views.decorators.http import require_POST
+from django_htmx.http import trigger_client_event
 
 from search_engine.architecture.network import outline
 from search_engine.errors import InputError
 from search_engine.reports.figures import curves_figure, samples_figure
 from search_engine.reports.view import Row, Score
 from webapp.accounts.access import can_change, user_of
-from webapp.searches import trainings
+from webapp.searches import actions, layer_times, trainings
+from webapp.searches.editing import edit_network
 from webapp.searches.export_views import download_context
-from webapp.searches.forms import TrainingForm
+from webapp.searches.forms import NoteForm, TrainingForm
 from webapp.searches.trained_models import Model, find_model
 
 MISTAKES_A_PAGE = 24
@@ -24,7 +26,7 @@ MISTAKES_A_PAGE = 24
 
 def _figures(model: Model) -> dict[str, Any]:
     measured = model.candidate.record.measured
-    samples = {"samples": samples_figure(measured.samples_ms)} if measured else {}
+    samples = {"samples": samples_figure([("Runs", measured.samples_ms)])} if measured else {}
     return {"curves": curves_figure(trainings.curves_of(model)), **samples}
 
 
@@ -47,6 +49,7 @@ def model_page(request: HttpRequest, search_id: int, number: int) -> HttpRespons
         "search": candidate.search,
         "row": Row.of(candidate.record),
         "score": model.trained and Score.of(model.trained),
+        "architecture": candidate.record.architecture,
         "parts": outline(candidate.record.architecture),
         "figures": _figures(model),
         "live": _is_training(model),
@@ -97,7 +100,30 @@ def pause(request: HttpRequest, search_id: int, number: int, paused: bool) -> Ht
     return redirect(model)
 
 
+def layers(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
+    candidate = find_model(request, search_id, number).candidate
+    if request.method == "POST":
+        layer_times.request_times(candidate)
+    timed, under_way = layer_times.timed_layers(candidate)
+    longest_ms = max(entry.time_ms or 0 for entry in timed)
+    context = {"candidate": candidate, "layers": timed, "under_way": under_way, "longest_ms": longest_ms}
+    return render(request, "models/_layers.html", context)
+
+
+@require_POST
+def annotate(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
+    form = NoteForm(request.POST)
+    if not form.is_valid():
+        return JsonResponse(form.errors, status=400)
+    changes = {name: value for name, value in form.cleaned_data.items() if name in request.POST}
+    actions.annotate(user_of(request), find_model(request, search_id, number).candidate, **changes)
+    return trigger_client_event(HttpResponse("Saved."), "annotated")
+
+
 urlpatterns = [
+    path("edit/", edit_network, name="model-edit"),
+    path("layers/", layers, name="model-layers"),
+    path("annotate/", annotate, name="model-annotate"),
     path("", model_page, name="model"),
     path("live/", live, name="model-live"),
     path("results/", results, name="model-results"),

@@ -20,11 +20,14 @@ class Search(models.Model):
         STOPPED = "stopped"
         DONE = "done"
         FAILED = "failed"
+        CANCELLED = "cancelled"
 
     name = models.CharField(max_length=200)
     owner = models.ForeignKey(User, models.PROTECT)
     dataset = models.ForeignKey("datasets.Dataset", models.PROTECT, related_name="searches")
     host = models.ForeignKey("hosts.Host", models.PROTECT)
+    # The search whose network this one trains in an edited form.
+    edit_of = models.ForeignKey("self", models.CASCADE, null=True, related_name="edits")
     # What the user gave, and the same with its defaults written out once the data is known.
     asked = models.JSONField()
     settings = models.JSONField()
@@ -72,6 +75,8 @@ class Candidate(models.Model):
     network = models.ForeignKey("networks.Network", models.PROTECT)
     saved = models.JSONField()
     revision = models.IntegerField()
+    starred = models.BooleanField(default=False)
+    note = models.CharField(max_length=2000, blank=True)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["search", "number"], name="one_candidate_a_number")]

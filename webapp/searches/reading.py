@@ -1,16 +1,20 @@
 """A stored search as the pages and the API show it."""
 
 import io
+import json
 from dataclasses import dataclass
 from functools import lru_cache
 from threading import Lock
 
+import yaml
 from django.db.models import QuerySet
 from django.http import HttpResponse
+from django.shortcuts import get_object_or_404
 
 from search_engine.reports.html import report_html
 from search_engine.reports.tables import write_trials
 from search_engine.reports.view import ACTIVITIES, Row, SearchView, share_done
+from search_engine.strategies.reward import Reward
 from webapp.celery import TRAIN
 from webapp.files import download
 from webapp.jobs.models import Worker
@@ -19,6 +23,10 @@ from webapp.searches.models import Search
 
 def searches() -> QuerySet[Search]:
     return Search.objects.select_related("dataset", "host", "owner").defer("strategy_state")
+
+
+def find_search(search_id: int | str) -> Search:
+    return get_object_or_404(searches(), pk=search_id)
 
 
 class _Rows:
@@ -37,13 +45,13 @@ class _Rows:
             return list(self._by_number.values())
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=64)
 def _rows(search_id: int) -> _Rows:
     return _Rows()
 
 
-def view_of(search: Search) -> SearchView:
-    return SearchView(search.config, search.state, _rows(search.pk).current(search))
+def view_of(search: Search, reward: Reward | None = None) -> SearchView:
+    return SearchView(search.config, search.state, _rows(search.pk).current(search), reward)
 
 
 @dataclass(frozen=True)
@@ -83,3 +91,12 @@ def trials_csv(search: Search) -> HttpResponse:
 
 def report(search: Search) -> HttpResponse:
     return download(report_html(search.name, view_of(search)), search.name, "html", "text/html; charset=utf-8")
+
+
+def search_file(search: Search, as_json: bool) -> HttpResponse:
+    """What `archscout search` reads. A path on the server is left out: it is not every reader's to know."""
+    settings = {name: value for name, value in search.config.plain().items() if value is not None}
+    if as_json:
+        return download(json.dumps(settings, indent=2, ensure_ascii=False), search.name, "json", "application/json")
+    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return download(text, search.name, "yaml", "application/yaml")

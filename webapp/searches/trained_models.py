@@ -45,15 +45,25 @@ class Model:
         """What every address of this model carries after its `?`."""
         return f"training={self.training.pk}" if self.training else ""
 
+    @property
+    def key(self) -> str:
+        """Its name in a comparison's address."""
+        return f"{self.candidate.search_id}-{self.candidate.number}" + (f"-{self.training.pk}" if self.training else "")
+
     def get_absolute_url(self) -> str:
         return f"{self.candidate.get_absolute_url()}?{self.query}".removesuffix("?")
 
 
-def find_model(request: HttpRequest, search_id: int, number: int) -> Model:
+def model_at(search_id: int, number: int, training: int | None = None) -> Model:
     candidates = Candidate.objects.select_related("search__dataset", "search__host").defer("search__strategy_state")
     candidate = get_object_or_404(candidates, search=search_id, number=number)
-    if not (training := request.GET.get("training")):
+    if training is None:
         return Model(candidate)
-    if not training.isdecimal() or len(training) > 18:
+    return Model(candidate, get_object_or_404(candidate.jobs, kind="train", search=None, pk=training))
+
+
+def find_model(request: HttpRequest, search_id: int, number: int) -> Model:
+    training = request.GET.get("training", "")
+    if training and not (training.isdecimal() and len(training) <= 18):
         raise Http404("There is no such training.")
-    return Model(candidate, get_object_or_404(candidate.jobs, kind="train", search=None, pk=int(training)))
+    return model_at(search_id, number, int(training) if training else None)

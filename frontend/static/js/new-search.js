@@ -1,19 +1,17 @@
-// The soft and hard presets fill in alpha and beta, and show when those match them.
-const { alpha, beta } = document.getElementById("new-search").elements;
-const presets = document.querySelectorAll("[data-alpha]");
+// The new search's form draws its reward as it is typed.
+import { drawAll, latestOnly } from "./plots.js";
+import { bindReward } from "./reward.js";
 
-function mark() {
-  for (const preset of presets) {
-    preset.ariaPressed = +preset.dataset.alpha === alpha.valueAsNumber && +preset.dataset.beta === beta.valueAsNumber;
-  }
+const form = document.getElementById("new-search");
+const { alpha, beta } = form.elements;
+const fetchCurve = latestOnly();
+
+async function drawReward() {
+  const query = new URLSearchParams({ alpha: alpha.value, beta: beta.value });
+  const answer = await fetchCurve(`${form.dataset.curve}?${query}`);
+  if (answer?.ok) drawAll(answer.body);
 }
 
-for (const preset of presets) {
-  preset.addEventListener("click", () => {
-    alpha.value = +preset.dataset.alpha;
-    beta.value = +preset.dataset.beta;
-    mark();
-  });
-}
-alpha.form.addEventListener("input", mark);
-mark();
+bindReward(form);
+form.addEventListener("input", ({ target }) => [alpha, beta].includes(target) && drawReward());
+drawReward();

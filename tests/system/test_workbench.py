@@ -1,0 +1,164 @@
+"""Exploring an ended search in a browser, and the API against its own schema."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.support.images import picture
+from tests.support.server import Server, chromium
+
+SLOW = {"timeout": 90_000}
+TRIALS = 13
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, programs, shapes):
+    with Server(tmp_path_factory.mktemp("home"), ARCHSCOUT_BINARIES=str(programs)) as server:
+        dataset = server.api("datasets/", {"path": str(shapes)})["id"]
+        settings = {"dataset": dataset, "trial_epochs": 0.5, "final_epochs": 3, "finalists": 2, "strategy": "ppo"}
+        for trials in (TRIALS, 1):
+            assert server.ended(server.api("searches/", {**settings, "trials": trials})["id"])["status"] == "done"
+        yield server
+
+
+@pytest.fixture(scope="module")
+def context(server):
+    with chromium() as browser:
+        context = browser.new_context(base_url=server.url, viewport={"width": 1400, "height": 1000})
+        context.new_page().goto(server.link)
+        yield context
+
+
+@pytest.fixture
+def page(context):
+    page, problems = context.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
+    page.goto("/searches/1/")
+    page.wait_for_selector("[data-figure=pareto] .point")
+    yield page
+    page.close()
+    assert not problems
+
+
+def column(page, number):
+    return page.locator(f"#trials tbody td:nth-child({number})").all_inner_texts()
+
+
+def test_another_reward_ranks_anew_and_its_address_can_be_shared(page):
+    page.get_by_text("Rank by another reward").click()
+    with page.expect_response("**/trials/*"):
+        page.get_by_label("Twice the cost is worth").fill("100000")
+    expect(page.locator("[data-figure=pareto]")).to_contain_text("Equal reward")
+    page.reload()
+    expect(page.get_by_label("Alpha")).to_have_value(re.compile(r"^-9\.96"))
+    rewards = [float(text.replace(",", "")) for text in column(page, 5)]
+    assert rewards == sorted(rewards, reverse=True) and rewards[0] > 10 * rewards[-1]
+    page.get_by_label("Cost axis").select_option("params")
+    expect(page.locator("[data-figure=pareto] .xtitle")).to_have_text("Parameters")
+
+
+def test_a_lasso_filters_the_trials_and_outlives_a_live_update(page):
+    page.locator("[data-figure=pareto] [data-title='Lasso Select']").click()
+    box = page.locator("[data-figure=pareto] .nsewdrag").bounding_box()
+    corners = [
+        (box["x"] + box["width"] * x, box["y"] + box["height"] * y)
+        for x, y in ((0.01, 0.01), (0.5, 0.01), (0.5, 0.99), (0.01, 0.99))
+    ]
+    page.mouse.move(*corners[0])
+    page.mouse.down()
+    for corner in corners[1:]:
+        page.mouse.move(*corner, steps=4)
+    page.mouse.up()
+    expect(page.locator("#trials tbody tr")).not_to_have_count(TRIALS)
+    lassoed, plot = column(page, 2), "document.querySelector('[data-figure=pareto]')"
+    page.evaluate(f"Plotly.relayout({plot}, {{'yaxis.range': [1, 99]}}).then(() => {{}})")
+    with page.expect_response("**/figures/*since=*"):
+        page.evaluate("htmx.trigger('body', 'revision-changed')")
+    page.wait_for_timeout(500)
+    trials = page.evaluate(f"{plot}.data.find(trace => trace.uid === 'trials')")
+    assert (
+        len(trials["x"]) == TRIALS and len(trials["selectedpoints"]) == len(lassoed) > 0 and column(page, 2) == lassoed
+    )
+    page.get_by_text("Clear the lasso").click()
+    expect(page.locator("#trials tbody tr")).to_have_count(TRIALS)
+
+
+def test_trials_are_sorted_starred_and_compared(page):
+    page.get_by_role("button", name="Network").click()
+    expect(page.locator("#trials tbody tr").nth(1)).to_contain_text("Trial 2")
+    page.get_by_label("Compare Reference").check()
+    page.get_by_label("Compare Trial 2", exact=True).check()
+    page.get_by_label("Star Trial 3").click()
+    expect(page.get_by_label("Star Trial 3")).to_have_attribute("aria-pressed", "true")
+    page.get_by_label("Which trials").select_option("starred")
+    expect(page.locator("#trials tbody tr")).to_have_count(1)
+    page.get_by_role("link", name="Compare", exact=True).click()
+    expect(page.locator(".side-by-side")).to_contain_text("McNemar")
+    expect(page.locator("[data-figure=losses] .scatterlayer .trace")).to_have_count(2)
+
+
+def test_a_model_is_timed_by_layer_trained_further_and_tried(page, tmp_path):
+    page.goto("/searches/2/models/1/")
+    page.get_by_text("Time each layer").click()
+    expect(page.locator("#layers tbody tr").first).to_contain_text(" ms", **SLOW)
+    page.get_by_label("Epochs").fill("12")
+    page.get_by_role("button", name="Train", exact=True).click()
+    expect(page.locator("h1")).to_contain_text("done", **SLOW)
+    expect(page.locator(".matrix tbody tr")).to_have_count(3)
+    picture("down", 999).save(tmp_path / "photo.png")
+    page.locator("#photo").set_input_files(tmp_path / "photo.png")
+    expect(page.locator("#answers th").first).to_have_text("down")
+
+
+def test_an_edited_network_joins_the_plot(page):
+    page.goto("/searches/2/models/1/edit/")
+    page.get_by_label("Stage 2: Width").fill("40")
+    expect(page.locator("#edited")).to_contain_text("40×")
+    page.get_by_text("Measure and train").click()
+    expect(page.locator("h1")).to_contain_text("Done", **SLOW)
+    page.get_by_text("The search whose plot").click()
+    expect(page.locator("[data-figure=pareto] .legend")).to_contain_text("Edited")
+
+
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+def test_no_page_has_a_serious_accessibility_fault_or_overflows_a_tablet(page, scheme):
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": 820, "height": 1100})
+    paths = ["/", "/searches/new/", "/searches/1/?alpha=-1", "/searches/1/models/1/", "/searches/1/models/1/edit/"]
+    paths += ["/searches/compare/models/?model=1-1&model=2-1", "/searches/compare/searches/?search=1&search=2"]
+    faults = []
+    for path in [*paths, "/datasets/", "/datasets/2/", "/spaces/", "/spaces/new/", "/account/"]:
+        page.goto(path, wait_until="networkidle")
+        found = Axe().run(page).response["violations"]
+        faults += [(path, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+        if page.evaluate("document.documentElement.scrollWidth") > 820:
+            faults.append((path, "too wide"))
+    assert not faults
+
+
+def test_the_api_answers_as_its_schema_says(server, tmp_path):
+    token = server.run("token", "admin").stdout.strip()
+    checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
+    options = [
+        "--checks",
+        checks,
+        "--phases",
+        "fuzzing",
+        "--max-examples",
+        "8",
+        "--seed",
+        "1",
+        "--include-method",
+        "GET",
+    ]
+    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/schema/", *options]
+    result = subprocess.run(
+        [*command, "-H", f"Authorization: Bearer {token}"], capture_output=True, text=True, cwd=tmp_path
+    )
+    assert result.returncode == 0, result.stdout[-6000:]

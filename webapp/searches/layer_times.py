@@ -1,0 +1,37 @@
+"""Each layer's measured time: the network is timed cut off after each layer in turn, on the search's own target."""
+
+from typing import NamedTuple
+
+from django.db import transaction
+
+from search_engine.architecture.network import LayerRow, layer_rows
+from search_engine.latency.spec import Measured, MeasureJob
+from webapp.jobs import queue
+from webapp.searches.models import Candidate
+
+
+class TimedLayer(NamedTuple):
+    layer: LayerRow
+    time_ms: float | None
+
+
+@transaction.atomic
+def request_times(candidate: Candidate) -> None:
+    """Anyone who can read a model may ask. Earlier times are replaced."""
+    Candidate.objects.select_for_update(no_key=True).get(pk=candidate.pk)
+    candidate.jobs.filter(kind="measure", search=None).delete()
+    for row in layer_rows(candidate.record.architecture):
+        job = MeasureJob(architecture=row.network_so_far, target=candidate.search.config.measure_on, thorough=True)
+        queue.enqueue(job, candidate=candidate, host=candidate.search.host)
+
+
+def timed_layers(candidate: Candidate) -> tuple[list[TimedLayer], bool]:
+    """The layers, and whether their timing is still under way."""
+    rows = layer_rows(candidate.record.architecture)
+    jobs = list(candidate.jobs.filter(kind="measure", search=None).order_by("id").defer("payload"))
+    if not jobs or any(job.failure or not job.result for job in jobs):
+        return [TimedLayer(row, None) for row in rows], any(not job.result for job in jobs)
+    ends = [Measured.parse(job.result).latency_ms for job in jobs]
+    return [
+        TimedLayer(row, max(0, end - start)) for row, start, end in zip(rows, [0, *ends], ends, strict=False)
+    ], False
