@@ -1,4 +1,7 @@
-"""Trainings needed by `auto` and by Optuna: python -m benchmarks.against_optuna FOLDER_OF_TABLES [SEEDS_FOR_GP]"""
+"""Trainings needed by `auto` and by Optuna: python -m benchmarks.against_optuna FOLDER_OF_TABLES
+
+TPE and GP are slow. Two more arguments give their numbers of seeds.
+"""
 
 import sys
 import time
@@ -80,11 +83,11 @@ def report(table: Table, name: str, searcher: Callable[..., None], budget: int, 
     regrets = np.array([[table.regret(run[:count]) for count in range(1, budget + 1)] for run in runs])
     means = " / ".join(f"{regrets[:, count - 1].mean():.2f}" for count in (25, 50, 80, 200) if count <= budget)
     error = f" ± {regrets[:, -1].std(ddof=1) / seeds**0.5:.2f}" if seeds > 1 else ""
-    print(f"  {name:8} {means}{error}   {seeds} seeds, {each_s:.1f} s each", flush=True)
+    print(f"  {name:8} {means}{error}   {seeds} seeds, {each_s:.1f} s each, {min(map(len, runs))}+ trained", flush=True)
     return regrets.mean(0)
 
 
-def main(folder: Path, gp_seeds: int = SEEDS) -> None:
+def main(folder: Path, tpe_seeds: int = SEEDS, gp_seeds: int = SEEDS) -> None:
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     tables = {name: Table(folder / f"{name}.csv") for name in TABLES} | {"made-up widths": width_table(100, 0.3)}
@@ -93,8 +96,8 @@ def main(folder: Path, gp_seeds: int = SEEDS) -> None:
         ours = report(table, "auto", search, OUR_TRAININGS, SEEDS)
         best = min(
             report(table, sampler, partial(optuna_search, sampler), THEIR_TRAININGS, seeds)[-1]
-            for sampler in SAMPLERS
-            if (seeds := gp_seeds if sampler == "GP" else SEEDS)
+            for sampler, seeds in {"NSGA-II": SEEDS, "TPE": tpe_seeds, "GP": gp_seeds}.items()
+            if seeds
         )
         needed = next((count for count, regret in enumerate(ours, 1) if regret <= best), f"over {OUR_TRAININGS}")
         print(f"  auto reaches Optuna's best, {best:.2f}, after {needed} trainings", flush=True)

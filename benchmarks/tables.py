@@ -1,7 +1,8 @@
-"""Strategies on tables of trained networks: python -m benchmarks.tables FOLDER_OF_TABLES"""
+"""Strategies on tables of trained networks: python -m benchmarks.tables FOLDER_OF_TABLES [SEEDS]"""
 
 import csv
 import sys
+import time
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -32,7 +33,7 @@ def run_strategy(
 
     time_shortlist(FIRST_MEASUREMENTS)
     while len(trained) < budget:
-        time_shortlist(max(1, (MOST_MEASUREMENTS - FIRST_MEASUREMENTS) // max(budget, 100) - 1))
+        time_shortlist(max(1, (MOST_MEASUREMENTS - FIRST_MEASUREMENTS) // max(budget, 50) - 1))
         for choices, own in strategy.attempts(history):
             if new := choices not in trained:
                 known = history.pop(choices).cost if choices in history else cost(choices)
@@ -110,7 +111,25 @@ def late_samples(table: Table, name: str, reward: Reward, seeds: int) -> tuple[n
     return costs, rewards
 
 
+def proposal_s(trials: int) -> float:
+    """Processor time for `auto` to start afresh, fit and propose, among 10^18 networks with five timed a trial."""
+    rng, counts = np.random.default_rng(0), (4, 2, 2, 3, 3, 3) * 7
+    networks, effects = rng.integers(counts, size=(5 * trials, len(counts))), rng.random((2, len(counts)))
+    costs, accuracies = effects @ networks.T / 100 + rng.normal(0.3, 0.005, (2, len(networks)))
+    history = {
+        tuple(choices): Outcome(costs[at], accuracies[at]) if at < trials else Outcome(costs[at], taken=False)
+        for at, choices in enumerate(networks.tolist())
+    }
+    strategy = make_strategy("auto", Problem(counts, (True,) * len(counts), Reward(target=np.median(costs))), 0)
+    started = time.process_time()
+    strategy.shortlist(history, 5)
+    strategy.propose(history)
+    return time.process_time() - started
+
+
 def main(folder: Path, seeds: int = 10) -> None:
+    for trials in (30, 100, 1000):
+        print(f"auto's shortlist and proposal after {trials} trials: {proposal_s(trials):.2f} s", flush=True)
     for name in TABLES:
         table = Table(folder / f"{name}.csv")
         reward = table.reward(0.5)
@@ -135,4 +154,4 @@ def main(folder: Path, seeds: int = 10) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *map(int, sys.argv[2:]))

@@ -115,7 +115,7 @@ class Explorer:
     def _outcome(self, candidate: Candidate) -> Outcome:
         cost, trial = self.search.cost(candidate), candidate.trial
         accuracy = trial.val.value if trial and trial.complete else None
-        failed = bool(candidate.error and candidate.trial_number) and accuracy is None
+        failed = bool(candidate.error) and accuracy is None
         return Outcome(cost if cost < inf else None, accuracy, candidate.wanted or bool(candidate.error), failed)
 
     def _history(self) -> History:

@@ -7,10 +7,11 @@ from search_engine.strategies.base import Problem
 from search_engine.strategies.gaussian_process import Points
 
 # The prior, in the units of a score: the gain from a unit of cost, and the loss from leaving the baselines far behind.
-_COST_SLOPE, _STRAYING_LOSS = 0.5, 1.0
+_COST_SLOPE, _STRAYING_LOSS = 0.8, 1.5
 _LEAST_MARGIN, _SCORE_UNIT = 0.02, 0.35
-# No trial counts as further than this below the front, so that a collapse is merely a poor result.
-_MOST_SHORTFALL = 3.0
+# How far below the front a trial can count. A collapse, to under half of the front's accuracy, may be the training's
+# fault: taken at its word, it would rule out everything like that network.
+_MOST_SHORTFALL, _COLLAPSE_SHORTFALL = 2.0, 1.0
 
 
 def front_at(scores: np.ndarray, log_costs: np.ndarray) -> np.ndarray:
@@ -24,17 +25,22 @@ def to_scores(accuracies: np.ndarray, log_costs: np.ndarray) -> np.ndarray:
     """Accuracies on a log scale that widens the small gaps near the top. The median scores 0."""
     if not len(accuracies):
         return accuracies
-    best, low, middle = np.quantile(accuracies, [1, 0.25, 0.5], method="higher")
+    collapsed = accuracies < front_at(accuracies, log_costs) / 2
+    best, low, middle = np.quantile(accuracies[~collapsed], [1, 0.25, 0.5], method="higher")
     ceiling = best + max(best - low, _LEAST_MARGIN)
     scores = np.log((ceiling - middle) / (ceiling - accuracies)) / _SCORE_UNIT
-    return np.maximum(scores, front_at(scores, log_costs) - _MOST_SHORTFALL)
+    return np.maximum(scores, front_at(scores, log_costs) - np.where(collapsed, _COLLAPSE_SHORTFALL, _MOST_SHORTFALL))
+
+
+def worth(scores: np.ndarray) -> np.ndarray:
+    """In proportion to the gap between an accuracy and the scale's ceiling."""
+    return np.exp(-_SCORE_UNIT * scores)
 
 
 def improvement(mean: np.ndarray, deviation: np.ndarray, mark: np.ndarray) -> np.ndarray:
     """In proportion to the accuracy by which a normally distributed score is expected to pass a mark."""
     lead, spread = (mean - mark) / deviation, _SCORE_UNIT * deviation
-    gap_left = np.exp(spread**2 / 2 - _SCORE_UNIT * mean) * ndtr(lead - spread)
-    return np.exp(-_SCORE_UNIT * mark) * ndtr(lead) - gap_left
+    return worth(mark) * ndtr(lead) - worth(mean) * np.exp(spread**2 / 2) * ndtr(lead - spread)
 
 
 def _option_inputs(count: int, ordered: bool) -> np.ndarray:

@@ -61,7 +61,9 @@ class Auto(Strategy):
 
     def _climb(self, outlook: Outlook, history: History) -> dict[Choices, float]:
         """Promising new networks with their gains, bred from the front's trials, the baselines and each other."""
-        rng, gains, estimated = self.generator(), {}, {}
+        rng = self.generator()
+        gains: dict[Choices, float] = {}
+        estimated: dict[Choices, float] = {}
         parents = [*outlook.leaders, *outlook.cheapest, *self.problem.baselines] or [self.uniform()]
         strangers = rng.integers(self.problem.option_counts, size=(_CHILDREN, len(parents[0])))
         pool = [*self.problem.baselines, *_listed(strangers), *self._children(parents, rng)]

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 # Log-normal priors, as (median, spread of the log), for values that spread by about one. They decide while data is
 # scarce: the Matérn part's variance, the linear part's, the noise's, and the scale that all inputs share.
-_PRIORS = ((0.7, 0.7), (0.15, 1.0), (0.1, 1.5), (2.0, 0.4))
+_PRIORS = ((0.8, 0.4), (0.1, 0.7), (0.1, 1.5), (2.5, 0.3))
 # Held tight: an input that is written off early is never explored again.
 _WEIGHT_SPREAD = 0.4
 _JITTER = 1e-4

@@ -3,17 +3,19 @@
 import numpy as np
 from scipy.special import ndtr
 
-from search_engine.strategies.accuracy_model import Features, front_at, improvement, to_scores
+from search_engine.strategies.accuracy_model import Features, front_at, improvement, to_scores, worth
 from search_engine.strategies.base import Choices, History, Problem
 from search_engine.strategies.cost_model import CostModel
 from search_engine.strategies.gaussian_process import Kernel, Points, Posterior
 
 # With a target, the front matters from this share of it up, and the target itself has this much of the weight.
-LOWEST_SHARE, _TARGET_WEIGHT = 0.3, 0.4
+_LOWEST_SHARE, _TARGET_WEIGHT = 0.3, 0.5
 # Without one, it matters between these quantiles of the space's costs.
 _USUAL, _BUDGETS = (0.025, 0.975), 39
 # Settings fitted to a few trials, all chosen by the model itself, make it too sure.
-_DOUBT = 1.3
+_DOUBT = 1.15
+# From this many timings on, the cost model tells a network's size better than its own timing does.
+_TIMINGS_FOR_SIZES = 150
 # These bound the time of a proposal, however long the search.
 _MOST_TIMINGS, _MOST_TRIALS, _MOST_FITTED = 2000, 500, 200
 # In log units: the doubt about a measured cost, and about one from the problem's estimator.
@@ -35,6 +37,7 @@ class Outlook:
         self._costs = {choices: outcome.cost for choices, outcome in history.items() if outcome.cost}
         self.cheapest = sorted(self._costs, key=self._costs.__getitem__)[:1]
         self.learn_costs({})
+        self._sizes = self._cost_model if len(self._costs) >= _TIMINGS_FOR_SIZES else None
         self._aim(sample)
         done = [c for c, outcome in history.items() if outcome.accuracy is not None or outcome.failed]
         self._pending = [c for c, o in history.items() if o.taken and o.accuracy is None and not o.failed][-64:]
@@ -64,7 +67,7 @@ class Outlook:
         """Set the log budgets within which the best accuracy counts, and their weights."""
         if target := self._problem.reward.target:
             top = min(np.log(target), np.log(max(self._costs.values(), default=target)) + 0.5)
-            self._budgets = top + np.linspace(np.log(LOWEST_SHARE), 0, _BUDGETS)
+            self._budgets = top + np.linspace(np.log(_LOWEST_SHARE), 0, _BUDGETS)
             self._weights = (1 - _TARGET_WEIGHT) * np.exp(self._budgets) / np.exp(self._budgets).sum()
             self._weights[-1] += _TARGET_WEIGHT
             self._centre, self._spread = self._budgets.mean(), 0.6
@@ -77,7 +80,10 @@ class Outlook:
             self._centre, self._spread = usual.mean(), max(usual.std(), 0.01)
 
     def _points(self, networks: list[Choices], log_costs: np.ndarray) -> tuple[Points, np.ndarray]:
-        return self._features.of(self._array(networks), (log_costs - self._centre) / self._spread)
+        choices = self._array(networks)
+        # A network that runs faster than its size suggests is a find, and no less accurate for it.
+        sizes = self._sizes.predict(choices) if self._sizes else log_costs
+        return self._features.of(choices, (sizes - self._centre) / self._spread)
 
     def fit(self, settings: list[float], refit: bool) -> list[float]:
         """Learn from the trials, with these settings of the kernel or with better ones. Gives those used."""
@@ -94,7 +100,7 @@ class Outlook:
         means = self._posterior.predict(points)[0] + expected
         within = np.where(log_costs[:, None] <= self._budgets, means[:, None], -np.inf)
         # A budget with no trial in it yet loses much: on the whole front, more than anything else.
-        self._marks = within.max(0, initial=means.min(initial=0) - (1.5 if self._problem.reward.target else 10))
+        self._marks = within.max(0, initial=means.min(initial=0) - (0.5 if self._problem.reward.target else 10))
         self.leaders = list(dict.fromkeys(tried[at] for at in np.argsort(-within, 0, kind="stable")[:2].flat))
         return kernel.settings.tolist()
 
@@ -104,6 +110,11 @@ class Outlook:
         points, expected = self._points(networks, log_costs)
         mean, deviation = self._posterior.predict(points)
         gains = improvement((mean + expected)[:, None], _DOUBT * deviation[:, None], self._marks)
+        if self._problem.reward.target:
+            # In points, the wide gaps among cheap networks would draw the trials away from the target.
+            gains /= worth(self._marks)
+            # So would the sheer uncertainty about networks far below the lowest budget.
+            gains *= np.exp(2 * np.minimum(log_costs - self._budgets[0], 0))[:, None]
         errors = np.array([self._cost_error(choices) for choices in networks])
         fits = ndtr((self._budgets + 5 * _EXACT - log_costs[:, None]) / errors[:, None])
         # Where nothing can gain, the cheapest come first: they lead towards a tight target.
