@@ -1,7 +1,7 @@
 """What an executor lends to a job."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,14 +12,14 @@ from search_engine.store import Store
 class Workplace:
     """`folder` is the job's own in the store. `deadline` is on `time.monotonic`'s clock.
 
-    `report` takes the share done and the losses so far, and answers whether to go on. `show` takes a training's curves.
+    `report` takes the share done, and answers whether to go on. `show` takes a training's curves.
     """
 
     store: Store
     folder: str
     device: str = "cpu"
     deadline: float = math.inf
-    report: Callable[[float, Sequence[float]], bool] = lambda done, losses: True
+    report: Callable[[float], bool] = lambda done: True
     attempt: int = 1
     show: Callable[[dict[str, Any]], None] = lambda curves: None
 

@@ -30,7 +30,7 @@ _HELD_OUT: tuple[Split, ...] = ("val", "test")
 
 def _reporter(place: Workplace, done: float) -> Callable[[], None]:
     def tick() -> None:
-        if not place.report(done, ()):
+        if not place.report(done):
             raise Stopped
 
     return tick

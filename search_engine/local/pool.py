@@ -27,7 +27,7 @@ def _prepare(threads: int, stop: Event) -> None:
 
 
 def _work(job: Job, store: Store, folder: str, device: str, deadline: float) -> Result:
-    return run_job(job, Workplace(store, folder, device, deadline, lambda done, losses: not _stop.is_set()))
+    return run_job(job, Workplace(store, folder, device, deadline, lambda done: not _stop.is_set()))
 
 
 class TrainerPool:

@@ -75,7 +75,7 @@ def run_training(
     folder = OutputFolder(out)
     job = _job(start, asked, import_dataset(data_path, folder.store), folder.store)
 
-    def report(done: float, _losses: object) -> bool:
+    def report(done: float) -> bool:
         watch(done)
         return True
 

@@ -50,7 +50,7 @@ class _Run:
 
     def __init__(self, trainer: Trainer, place: Workplace) -> None:
         self.trainer, self.place, self.job = trainer, place, trainer.job
-        self.steps = max(1, round(self.job.epochs * trainer.epoch_steps))
+        self.steps = trainer.steps
         self.step, self.progress, self.busy_s = 0, 0.0, 0.0
         self.curves: dict[str, list[tuple[float, float]]] = {name: [] for name in Curves.model_fields}
         self.checkpoint = f"{place.folder}/{self.job.key}.checkpoint"
@@ -94,7 +94,7 @@ class _Run:
             by_clock = resumed_at + (1 - resumed_at) * (now - started) / max(allowed_s, 1e-9)
             self.progress = min(1, max(self.step / self.steps, by_clock, self.progress))
             self._draw(recent)
-            if not place.report(self.progress, ()):
+            if not place.report(self.progress):
                 self.save()
                 raise Stopped
             if now - saved > CHECKPOINT_EVERY_S:

@@ -86,7 +86,7 @@ class Accuracy(Spec):
         spread = 1.96**2 / self.total
         centre = self.value + spread / 2
         half = sqrt(spread * (self.value * (1 - self.value) + spread / 4))
-        return (centre - half) / (1 + spread), (centre + half) / (1 + spread)
+        return max(0, (centre - half) / (1 + spread)), min(1, (centre + half) / (1 + spread))
 
 
 class Curves(Spec):

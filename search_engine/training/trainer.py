@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 from safetensors.numpy import load_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from search_engine.agent.quiet import working
@@ -35,6 +35,7 @@ class Trainer:
         self._images = self.data.indices("train")
         self._batch_size = min(job.recipe.batch_size, len(self._images))
         self.epoch_steps = len(self._images) // self._batch_size
+        self.steps = max(1, round(job.epochs * self.epoch_steps))
         torch.manual_seed(job.seed)
         self.module = GraphModule(build_graph(job.architecture), job.recipe.drop_path)
         if job.parent:
@@ -49,6 +50,9 @@ class Trainer:
             self._teacher.load_weights(load_file(store.path(job.teacher.weights)))
             self._teacher.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for norm in (m for m in self.module.modules() if isinstance(m, nn.BatchNorm2d)):
+            # At the usual 0.1, a training of a few steps would be scored with statistics still near their start.
+            norm.momentum = min(0.7, max(0.1, 10 / self.steps))
         self.optimizers = make_optimizers(self.module, job.recipe)
         self._rates = [group["lr"] for optimizer in self.optimizers for group in optimizer.param_groups]
 

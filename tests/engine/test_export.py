@@ -146,7 +146,7 @@ def test_no_test_image_shapes_an_int8_file(job, place):
 
 def test_an_export_stops_when_told(job, place):
     with pytest.raises(Stopped):
-        export(job.replace(target=Target(precision="int8")), replace(place, report=lambda done, losses: False))
+        export(job.replace(target=Target(precision="int8")), replace(place, report=lambda done: False))
 
 
 @pytest.mark.parametrize("file_format", ["onnx", "tflite"])

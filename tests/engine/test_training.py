@@ -51,8 +51,8 @@ def test_the_seed_fixes_the_weights(job, store):
 def stopped_and_resumed(job, store):
     place, reported = Workplace(store, "stopped"), []
     with pytest.raises(Stopped):
-        run_job(job, replace(place, report=lambda done, losses: done < 0.4))
-    return run_job(job, replace(place, report=lambda done, losses: not reported.append(done))), reported
+        run_job(job, replace(place, report=lambda done: done < 0.4))
+    return run_job(job, replace(place, report=lambda done: not reported.append(done))), reported
 
 
 def test_a_stopped_training_goes_on_to_the_same_weights(job, store):
@@ -96,3 +96,8 @@ def test_augmentation_mirrors_only_when_asked(channels, mirror):
 
 def test_the_interval_is_wilsons():
     assert Accuracy(correct=90, total=100).interval == pytest.approx((0.8256, 0.9448), abs=1e-4)
+
+
+def test_a_training_of_a_dozen_steps_is_scored_with_settled_norms(job, store):
+    deep = SMALL.replace(resolution=(16, 16), stages=[Stage(width=16, expansion=3, layers=5)])
+    assert run_job(job.replace(architecture=deep, epochs=0.75), Workplace(store, "a")).val.value > 0.6

@@ -68,7 +68,7 @@ def test_a_lasso_filters_the_trials_and_outlives_a_live_update(page):
     box = page.locator("[data-figure=pareto] .nsewdrag").bounding_box()
     corners = [
         (box["x"] + box["width"] * x, box["y"] + box["height"] * y)
-        for x, y in ((0.01, 0.01), (0.5, 0.01), (0.5, 0.99), (0.01, 0.99))
+        for x, y in ((0.5, 0.03), (-0.02, 0.03), (-0.02, 1.02), (0.5, 1.02))
     ]
     page.mouse.move(*corners[0])
     page.mouse.down()
@@ -133,7 +133,7 @@ def test_no_page_has_a_serious_accessibility_fault_or_overflows_a_tablet(page, s
     paths = ["/", "/searches/new/", "/searches/1/?alpha=-1", "/searches/1/models/1/", "/searches/1/models/1/edit/"]
     paths += ["/searches/compare/models/?model=1-1&model=2-1", "/searches/compare/searches/?search=1&search=2"]
     faults = []
-    for path in [*paths, "/datasets/", "/datasets/2/", "/spaces/", "/spaces/new/", "/account/"]:
+    for path in [*paths, "/datasets/", "/datasets/2/", "/spaces/", "/spaces/built-in/tiny/", "/account/"]:
         page.goto(path, wait_until="networkidle")
         found = Axe().run(page).response["violations"]
         faults += [(path, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]

@@ -83,7 +83,7 @@ def run_import(dataset: Dataset, place: Workplace) -> Import:
     from search_engine.datasets.importing import import_dataset  # only the worker that imports needs SciPy
 
     def progress(done: float) -> None:
-        if not place.report(done, ()):
+        if not place.report(done):
             raise Stopped
 
     path = place.store.path(dataset.upload) if dataset.upload else Path(dataset.source)

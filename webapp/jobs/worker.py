@@ -6,7 +6,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from celery import signals
@@ -97,7 +97,7 @@ def _close(**_: Any) -> None:
 
 
 def _workplace(job: Job) -> Workplace:
-    def report(done: float, losses: Sequence[float]) -> bool:
+    def report(done: float) -> bool:
         job.progress = done
         return not (this.stop_job or this.closing)
 

@@ -120,7 +120,7 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
     lookup_field = "number"
     lookup_value_regex = "[0-9]{1,9}"
 
-    @extend_schema(responses=page_of(Row))
+    @extend_schema(responses=Row)
     def list(self, request: Request, search_id: str) -> Response:
         return paged(self, reading.view_of(reading.find_search(search_id)).rows)
 

@@ -1,6 +1,5 @@
 """The list of searches, new ones, and what is done to one."""
 
-
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator

@@ -8,7 +8,7 @@ const fetchCurve = latestOnly();
 
 async function drawReward() {
   const query = new URLSearchParams({ alpha: alpha.value, beta: beta.value });
-  const answer = await fetchCurve(`${form.dataset.curve}?${query}`);
+  const answer = await fetchCurve(`${form.getAttribute("data-curve")}?${query}`);
   if (answer?.ok) drawAll(answer.body);
 }
 
