@@ -37,12 +37,16 @@ RATES = (2e-4, 6e-4, 2e-3)
 TUNING_SHARE = 1 / 6
 
 
-def largest_that_fits(classes: int, target_ms: float) -> tuple[Architecture, float]:
+def mobilenet_v2(side: int, classes: int) -> Architecture:
+    return PRESETS["mobilenet-v2"].replace(resolution=(side, side), classes=classes)
+
+
+def largest_side_that_fits(classes: int, target_ms: float) -> int:
     for side in range(320, 31, -16):
-        architecture = PRESETS["mobilenet-v2"].replace(resolution=(side, side), classes=classes)
-        latency_ms = Measured(**time_model(model_file(architecture), Target().plain(), thorough=True)).latency_ms
-        if latency_ms <= target_ms:
-            return architecture, latency_ms
+        timing = Measured(**time_model(model_file(mobilenet_v2(side, classes)), Target().plain(), thorough=True))
+        if timing.latency_ms <= target_ms:
+            print(f"{side} px, {timing.latency_ms:.2f} ms", flush=True)
+            return side
     raise SystemExit("MobileNetV2 does not fit this target.")
 
 
@@ -55,12 +59,15 @@ def random_crop(pixels: np.ndarray, side: int) -> np.ndarray:
     return crop[:, ::-1] if random.random() < 0.5 else crop
 
 
-def as_tensor(pixels: np.ndarray) -> torch.Tensor:
-    return torch.from_numpy(pixels).permute(0, 3, 1, 2).contiguous().float()
+def as_tensor(pixels: np.ndarray, plain: bool = False) -> torch.Tensor:
+    images = torch.from_numpy(pixels).permute(0, 3, 1, 2).float()
+    return images.contiguous() if plain else images
 
 
-def fine_tune(architecture: Architecture, data: Dataset, rate: float, steps: int, seed: int) -> Iterator[GraphModule]:
-    """Yields the module after each step."""
+def fine_tune(
+    architecture: Architecture, data: Dataset, rate: float, steps: int, seed: int, plain: bool = False
+) -> Iterator[GraphModule]:
+    """Yields the module after each step. Channels-last is the same training as `plain`, only sooner done."""
     random.seed(seed)
     torch.manual_seed(seed)
     module = GraphModule(build_graph(architecture))
@@ -71,7 +78,9 @@ def fine_tune(architecture: Architecture, data: Dataset, rate: float, steps: int
     order = (index for _ in range(steps) for index in random.sample(train, len(train)))
     for _ in range(steps):
         batch = list(islice(order, BATCH))
-        images = as_tensor(np.stack([random_crop(data.pixels[index], architecture.resolution[0]) for index in batch]))
+        images = as_tensor(
+            np.stack([random_crop(data.pixels[index], architecture.resolution[0]) for index in batch]), plain
+        )
         loss = torch.nn.functional.cross_entropy(
             module(images), torch.from_numpy(data.labels[batch]), label_smoothing=0.1
         )
@@ -90,27 +99,38 @@ def accuracy(architecture: Architecture, data: Dataset, split: str, rate: float,
     return float(np.mean(answers.numpy() == data.labels[data.indices(split)]))
 
 
+def steps_in(minutes: float, architecture: Architecture, data: Dataset) -> int:
+    ends = [time.monotonic() for _ in fine_tune(architecture, data, RATES[0], 40, 0, plain=True)]
+    return int(60 * minutes / np.median(np.diff(ends)))
+
+
+def tuned_rate(architecture: Architecture, data: Dataset, steps: int) -> float:
+    scores = {rate: accuracy(architecture, data, "val", rate, int(steps * TUNING_SHARE), 0) for rate in RATES}
+    print("validation accuracy by learning rate:", scores, flush=True)
+    return max(scores, key=scores.get)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("--target-ms", type=float, default=2)
     parser.add_argument("--minutes", type=float, default=10)
-    parser.add_argument("--threads", type=int, help="for the runs, once the pace is known; it changes no step count")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    for name, kind in (("side", int), ("steps", int), ("rate", float)):
+        parser.add_argument(f"--{name}", type=kind, help="as an earlier run found it")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         store = FolderStore(Path(folder))
         data = Dataset(import_dataset(arguments.data, store), store)
-        architecture, latency_ms = largest_that_fits(len(data.info.classes), arguments.target_ms)
-        ends = [time.monotonic() for _ in fine_tune(architecture, data, RATES[0], 40, 0)]
-        steps = int(60 * arguments.minutes / np.median(np.diff(ends)))
-        epochs = steps * BATCH / data.info.size("train")
-        print(f"{architecture.resolution} px, {latency_ms:.2f} ms; {steps} steps, {epochs:.1f} epochs", flush=True)
-        torch.set_num_threads(arguments.threads or torch.get_num_threads())
-        tuning = {rate: accuracy(architecture, data, "val", rate, int(steps * TUNING_SHARE), 0) for rate in RATES}
-        print("validation accuracy by learning rate:", tuning, flush=True)
-        for seed in range(3):
-            result = accuracy(architecture, data, "test", max(tuning, key=tuning.get), steps, seed)
-            print(f"seed {seed}: test accuracy {result:.4f}", flush=True)
+        classes = len(data.info.classes)
+        architecture = mobilenet_v2(arguments.side or largest_side_that_fits(classes, arguments.target_ms), classes)
+        steps = arguments.steps or steps_in(arguments.minutes, architecture, data)
+        print(f"{steps} steps, {steps * BATCH / data.info.size('train'):.1f} epochs", flush=True)
+        rate = arguments.rate or tuned_rate(architecture, data, steps)
+        for seed in arguments.seeds:
+            print(
+                f"seed {seed}: test accuracy {accuracy(architecture, data, 'test', rate, steps, seed):.4f}", flush=True
+            )
 
 
 if __name__ == "__main__":

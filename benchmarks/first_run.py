@@ -1,5 +1,9 @@
-"""The default search on the sample, in a browser, on an existing home: python -m benchmarks.first_run"""
+"""The default search on the sample, in a browser, on an existing home: python -m benchmarks.first_run
 
+Give an empty folder to keep the home there.
+"""
+
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -19,8 +23,8 @@ def memory_gb(server: Server) -> tuple[float, float]:
     return shared / 1e9, resident / 1e9
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as home, chromium() as browser:
+def main(home: str) -> None:
+    with chromium() as browser:
         started = time.monotonic()
         with Server(home):
             print(f"up on an empty home: {time.monotonic() - started:.1f} s")
@@ -42,4 +46,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as folder:
+        main(sys.argv[1] if sys.argv[1:] else folder)

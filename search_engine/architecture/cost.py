@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from search_engine.architecture.graph import Layer
 
+# A search refuses larger networks: over twice EfficientNet-B7, and more likely a slip of the keyboard.
+MAX_PARAMS = 150_000_000
+
 
 class Cost(NamedTuple):
     params: int

@@ -24,7 +24,7 @@ class Saved(BaseModel):
     """`asked` is what the user gave, and `config` the same with its defaults written out."""
 
     asked: SearchConfig
-    data_path: Path
+    data_stamp: str
     config: SearchConfig
     data: DatasetInfo
     state: SearchState

@@ -1,4 +1,4 @@
-"""Warm trainer processes."""
+"""Warm processes that run jobs."""
 
 import multiprocessing
 import signal
@@ -16,34 +16,36 @@ from search_engine.workplace import Workplace
 _stop: Event
 
 
-def _prepare(threads: int, stop: Event) -> None:
+def _prepare(training_threads: int, stop: Event) -> None:
     global _stop
     _stop = stop
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent asks for a stop, so that a checkpoint is saved
-    from search_engine.training.loop import prepare_process
+    if training_threads:
+        from search_engine.training.loop import prepare_process
 
-    prepare_process(threads)
+        prepare_process(training_threads)
 
 
 def _work(job: Job, store: Store, folder: str, device: str, deadline: float) -> Result:
     return run_job(job, Workplace(store, folder, device, deadline, lambda done: not _stop.is_set()))
 
 
-class TrainerPool:
-    """Each trainer is a pool of one, so that a trainer that dies takes only its own job with it."""
+class Pool:
+    """A process for each device. Each is an executor of its own, so one that dies loses only its own job."""
 
-    def __init__(self, devices: list[str]) -> None:
-        self.devices = devices
+    def __init__(self, devices: list[str], kinds: tuple[str, ...]) -> None:
+        self.devices, self.kinds = devices, kinds
         self._context = multiprocessing.get_context("spawn")
         self._stop = self._context.Event()
-        self._trainers = [self._start() for _ in devices]
+        self._processes = [self._start() for _ in devices]
         self._busy: dict[Future[Result], int] = {}
 
     def _start(self) -> ProcessPoolExecutor:
-        trainer = ProcessPoolExecutor(1, self._context, _prepare, (threads_each(len(self.devices)), self._stop))
-        trainer.submit(time.time)  # starts the process now, while the data is being read
-        return trainer
+        threads = threads_each(len(self.devices)) if "train" in self.kinds else 0
+        process = ProcessPoolExecutor(1, self._context, _prepare, (threads, self._stop))
+        process.submit(time.time)  # starts the process now, while the data is being read
+        return process
 
     @property
     def has_room(self) -> bool:
@@ -53,10 +55,10 @@ class TrainerPool:
         index = min(set(range(len(self.devices))) - set(self._busy.values()))
         work = partial(_work, job, store, folder, self.devices[index], deadline)
         try:
-            future = self._trainers[index].submit(work)
+            future = self._processes[index].submit(work)
         except BrokenProcessPool:
-            self._trainers[index] = self._start()
-            future = self._trainers[index].submit(work)
+            self._processes[index] = self._start()
+            future = self._processes[index].submit(work)
         self._busy[future] = index
         return future
 
@@ -65,5 +67,5 @@ class TrainerPool:
 
     def close(self) -> None:
         self._stop.set()
-        for trainer in self._trainers:
-            trainer.shutdown(cancel_futures=True)
+        for process in self._processes:
+            process.shutdown(cancel_futures=True)

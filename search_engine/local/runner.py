@@ -7,18 +7,22 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from search_engine.datasets.dataset import SAMPLE_NAME, SAMPLE_PATH
 from search_engine.datasets.importing import import_dataset
+from search_engine.datasets.listing import is_image
+from search_engine.datasets.sources import open_files
 from search_engine.errors import InputError
 from search_engine.jobs import MAX_ATTEMPTS, PROCESS_DIED, TRAINER_KINDS, Result, run_job
 from search_engine.local.folder import OutputFolder, Saved
-from search_engine.local.pool import TrainerPool
+from search_engine.local.pool import Pool
 from search_engine.machine import trainer_devices
 from search_engine.reports.view import SearchView
+from search_engine.schema import digest
 from search_engine.search.config import SearchConfig
 from search_engine.search.machine import Search
 from search_engine.search.records import SearchState, Task
@@ -31,12 +35,12 @@ _SAVE_CLOCK_EVERY_S = 5
 
 
 class _Run:
-    def __init__(self, saved: Saved, folder: OutputFolder, pool: TrainerPool, started: float) -> None:
-        self.saved, self.folder, self.pool = saved, folder, pool
+    def __init__(self, saved: Saved, folder: OutputFolder, pools: tuple[Pool, Pool], started: float) -> None:
+        self.saved, self.folder, self.pools = saved, folder, pools
         self.search = Search(saved.config, saved.data, saved.state, saved.candidates)
         self.zero = started - saved.elapsed_s
         self.waiting = deque(saved.state.open_tasks.values())
-        self.running: dict[Future[Result], Task] = {}
+        self.running: dict[Future[Result], tuple[Pool, Task]] = {}
         self.deaths: Counter[int] = Counter()
 
     @property
@@ -55,26 +59,24 @@ class _Run:
     def turn(self) -> None:
         """Start what can start, then take in what has ended."""
         search, store = self.search, self.folder.store
-        self.waiting.extend(search.ask(len(self.pool.devices), self.now_s))
-        for task in [task for task in self.waiting if task.job.kind in TRAINER_KINDS]:
-            if self.pool.has_room:
+        self.waiting.extend(search.ask(len(self.pools[0].devices), self.now_s))
+        for pool, task in product(self.pools, list(self.waiting)):
+            if task.job.kind in pool.kinds and pool.has_room:
                 self.waiting.remove(task)
-                self.running[self.pool.submit(task.job, store, f"jobs/{task.id}", self.deadline(task))] = task
-        # Short jobs run here, while the trainers go on.
-        short = next((task for task in self.waiting if task.job.kind not in TRAINER_KINDS), None)
-        if short:
-            self.waiting.remove(short)
-            place = Workplace(store, f"jobs/{short.id}", deadline=self.deadline(short))
-            search.tell(short.id, run_job(short.job, place), self.now_s)
-        ended = wait(self.running, 0 if short else 1, FIRST_COMPLETED).done
+                self.running[pool.submit(task.job, store, f"jobs/{task.id}", self.deadline(task))] = pool, task
+        # Timings run here: the other processes stand still for them anyway.
+        if timing := next((task for task in self.waiting if task.step == "measure"), None):
+            self.waiting.remove(timing)
+            search.tell(timing.id, run_job(timing.job, Workplace(store, "")), self.now_s)
+        ended = wait(self.running, 0 if timing else 1, FIRST_COMPLETED).done
         for future in ended:
             self.collect(future)
-        if ended or (short and short.step == "export") or self.now_s - self.saved.elapsed_s > _SAVE_CLOCK_EVERY_S:
+        if ended or self.now_s - self.saved.elapsed_s > _SAVE_CLOCK_EVERY_S:
             self.save()
 
     def collect(self, future: Future[Result]) -> None:
-        task = self.running.pop(future)
-        self.pool.release(future)
+        pool, task = self.running.pop(future)
+        pool.release(future)
         try:
             self.search.tell(task.id, future.result(), self.now_s)
         except BrokenProcessPool:
@@ -94,12 +96,20 @@ def _alone_in(folder: OutputFolder) -> Iterator[None]:
         raise InputError(f"Another search is running in {folder.path}.") from None
 
 
+def _stamp(data_path: Path) -> str:
+    """Changes when images are added, removed or moved, and is had without reading them."""
+    if not data_path.is_dir():
+        return digest([data_path.name, data_path.stat().st_size])
+    with open_files(data_path, data_path) as files:
+        return digest([(file.path, file.size) for file in files if is_image(file)])
+
+
 def _begin(config: SearchConfig, data_path: Path, folder: OutputFolder) -> Saved:
     data = import_dataset(data_path, folder.store)
     setup = Setup(config, data)
     return Saved(
         asked=config,
-        data_path=data_path,
+        data_stamp=_stamp(data_path),
         config=setup.config,
         data=data,
         state=SearchState(),
@@ -120,13 +130,17 @@ def run_search(
     started, data_path, folder = started or time.monotonic(), data_path.resolve(), OutputFolder(out)
     if not data_path.exists():
         raise InputError(f"There is no file or folder at {data_path}.", "data")
-    with _alone_in(folder), closing(TrainerPool(trainer_devices(trainers))) as pool:
+    with (
+        _alone_in(folder),
+        closing(Pool(trainer_devices(trainers), TRAINER_KINDS)) as training,
+        closing(Pool(["cpu"], ("export",))) as exporting,
+    ):
         saved = folder.load()
         if saved and saved.state.phase == "failed" and not any(c.trial for c in saved.candidates):
             saved = None  # nothing is lost by trying again, with a higher target say
-        if saved and (saved.asked, saved.data_path) != (config, data_path):
+        if saved and (saved.asked, saved.data_stamp) != (config, _stamp(data_path)):
             raise InputError(f"{out} holds a search with other settings or data. Repeat them, or give another --out.")
-        run = _Run(saved or _begin(config, data_path, folder), folder, pool, started)
+        run = _Run(saved or _begin(config, data_path, folder), folder, (training, exporting), started)
         while not run.search.finished:
             run.turn()
             watch(run.search, run.now_s)

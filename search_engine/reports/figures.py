@@ -48,7 +48,7 @@ def reward_figure(reward: Reward) -> Figure:
 
 def samples_figure(measurements: Sequence[tuple[str, Sequence[float]]]) -> Figure:
     """The runs of named measurements. The slowest few share a bar, so that they do not squeeze the rest."""
-    tops = [float(np.percentile(samples, 98)) for _, samples in measurements]
+    tops = [float(min(np.percentile(samples, 98), 1.5 * np.median(samples))) for _, samples in measurements]
     low, alone = min(min(samples) for _, samples in measurements), len(measurements) == 1
     edges = np.linspace(low * 0.99, max(tops) * 1.01, 31 if alone else 81)
     traces = [

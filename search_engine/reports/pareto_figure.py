@@ -73,7 +73,7 @@ def _trials(view: SearchView) -> Scored:
 
 
 def _finals(view: SearchView) -> Scored:
-    return [(row, row.final) for row in view.rows if row.final]
+    return [(row, row.final) for row in view.rows if row.final and row.final.complete]
 
 
 def target_lines(view: SearchView, cost: Cost) -> list[dict[str, Any]]:
@@ -112,9 +112,9 @@ def pareto_figure(
     cost, state = cost or view.reward.cost, view.state
     trials, finals = _trials(view), _finals(view)
     sent = trials if changed is None else [pair for pair in trials if pair[0].number in changed]
-    cut_short = [(row, row.trial) for row in view.rows if row.trial and not row.trial.complete]
+    cut_short = [(row, score) for row in view.rows for score in (row.trial, row.final) if score and not score.complete]
     baselines = [(row, score) for row, score in (*trials, *finals) if row.baseline]
-    best = [(view.recommended, view.recommended.score)] if view.recommended and view.recommended.score else []
+    best = [(row, score) for row in [view.recommended] if row and (score := row.final or row.trial)]
     dots = {"color": BLUE, "size": 9 if len(trials) < 200 else 5, "opacity": 0.7}
     ring = {"size": 26, "symbol": "circle-open", "line": {"width": 3}, "color": GREEN}
     box = {"size": 18, "symbol": "square-open", "line": {"width": 2}, "color": GREY}

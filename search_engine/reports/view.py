@@ -7,6 +7,7 @@ from math import hypot
 from typing import Literal
 
 from search_engine.architecture.network import describe
+from search_engine.export.spec import Exported
 from search_engine.schema import Spec
 from search_engine.search.config import SearchConfig
 from search_engine.search.records import Candidate, Phase, SearchState
@@ -40,12 +41,13 @@ class Score(Spec):
     complete: bool
 
     @classmethod
-    def of(cls, trained: Trained) -> "Score":
+    def of(cls, trained: Trained, file: Exported | None = None) -> "Score":
+        scored = file or trained
         return cls(
-            val_accuracy=trained.val.value,
-            val_interval=trained.val.interval,
-            test_accuracy=trained.test.value,
-            test_interval=trained.test.interval,
+            val_accuracy=scored.val.value,
+            val_interval=scored.val.interval,
+            test_accuracy=scored.test.value,
+            test_interval=scored.test.interval,
             epochs=trained.epochs,
             complete=trained.complete,
         )
@@ -57,7 +59,10 @@ class Score(Spec):
 
 
 class Row(Spec):
-    """`trial` scores the short training that every trial gets, and `final` a finalist's long one."""
+    """`trial` scores the short training that every trial gets, and `final` a finalist's long one.
+
+    `file` scores the exported file of the longer, in its own runtime and precision.
+    """
 
     number: int
     trial_number: int | None
@@ -74,6 +79,7 @@ class Row(Spec):
     stages: tuple[str, ...]
     trial: Score | None
     final: Score | None
+    file: Score | None
     finished_s: float | None
     error: str
 
@@ -101,12 +107,13 @@ class Row(Spec):
             stages=tuple(describe(candidate.architecture)),
             trial=candidate.trial and Score.of(candidate.trial),
             final=candidate.final and Score.of(candidate.final),
+            file=candidate.exported and candidate.trained and Score.of(candidate.trained, candidate.exported),
         )
 
     @property
     def score(self) -> Score | None:
-        """That of its longest training."""
-        return self.final or self.trial
+        """That of its longest training, as shipped if it has been exported."""
+        return self.file or self.final or self.trial
 
     def cost(self, cost: Cost) -> float:
         return getattr(self, cost) or float("inf")
@@ -166,11 +173,11 @@ class SearchView:
         ]
         if best.baseline and others:
             sentences.append("The search found nothing more accurate than this baseline.")
-        sentences += [
-            f"The baseline ({row.name}), trained alike, has {score.test_accuracy:.1%} at {cost(row)}."
-            for row, score in others
-            if row.baseline
-        ]
+        for row, score in others:
+            if row.baseline:
+                lengths = f"trained for {format_epochs(score.epochs)} against {best.score.epochs:g}"
+                how = "trained alike" if score.epochs == best.score.epochs else lengths
+                sentences.append(f"The baseline ({row.name}), {how}, has {score.test_accuracy:.1%} at {cost(row)}.")
         if tied := [f"{row.name} ({cost(row)})" for row, score in others if score.is_tied_with(best.score)]:
             sentences.append(f"Statistically tied with it on validation: {', '.join(tied)}.")
         return " ".join(sentences)

@@ -40,6 +40,7 @@ class Budget:
     data: DatasetInfo
     trainers: int
     extended_until_s: float | None = None
+    slowest_ms: float = 0
 
     @property
     def total_s(self) -> float:
@@ -55,9 +56,12 @@ class Budget:
         return SCORING_SHARE * (self.data.images / self.data.size("train") - 1)
 
     def train_until_s(self, epoch_s: float) -> float:
-        """When training must end, to leave time for the last two exports and the report."""
+        """When training must end, to leave time for the report and for the last exports, which run one by one."""
         repair_s = min(_REPAIR_S, self.total_s / 15) if self.config.measure_on.precision == "int8" else 0
-        return self.total_s - _REPORT_S - 2 * (1 + repair_s + epoch_s * self.scoring_epochs)
+        # A file is scored on the CPU, however fast the trainers are.
+        on_cpu_s = (self.data.images - self.data.size("train")) * self.slowest_ms / 1000 / self.config.measure_on.batch
+        export_s = 1 + repair_s + max(epoch_s * self.scoring_epochs, on_cpu_s)
+        return self.total_s - _REPORT_S - min(self.config.finalists, max(2, self.trainers)) * export_s
 
     def export_until_s(self, now_s: float) -> float:
         """An int8 export stops repairing its file at this time."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from math import inf
 from statistics import median
 
+from search_engine.architecture.cost import MAX_PARAMS
 from search_engine.search.budget import training_work
 from search_engine.search.ledger import Ledger
 from search_engine.search.records import Candidate, SearchState
@@ -55,7 +56,12 @@ class Context:
         return training_work(candidate.architecture) * median(paces or [self.state.seconds_per_work or 0])
 
     def measure(self, candidate: Candidate, thorough: bool = False) -> None:
-        self.candidates.start("measure", candidate, self.setup.measurement(candidate, thorough))
+        if candidate.params > MAX_PARAMS:
+            self.candidates.update(
+                candidate, error=f"It has {candidate.params:,} parameters; the limit is {MAX_PARAMS:,}."
+            )
+        else:
+            self.candidates.start("measure", candidate, self.setup.measurement(candidate, thorough))
 
     def end(self, failure: str = "") -> None:
         self.state.phase = "failed" if failure else "done"

@@ -6,6 +6,7 @@ import numpy as np
 
 from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph
+from search_engine.architecture.spec import Architecture
 from search_engine.latency.predictor import LatencyPredictor
 from search_engine.search.context import Context
 from search_engine.spaces.base import Choices
@@ -37,4 +38,11 @@ class CostPredictor:
             costs = self.latency.predict_ms(architectures)
         else:
             costs = np.array([getattr(count(build_graph(network).layers), cost) for network in architectures])
-        return np.where([bool(search.candidates.find(network)) for network in architectures], np.nan, costs)
+        return np.where([self._is_of_no_use(network) for network in architectures], np.nan, costs)
+
+    def _is_of_no_use(self, network: Architecture) -> bool:
+        config = self._search.config
+        too_large = (
+            config.max_file_mb and config.file_mb(count(build_graph(network).layers).params) > config.max_file_mb
+        )
+        return bool(too_large or self._search.candidates.find(network))

@@ -51,11 +51,18 @@ class Explorer:
         if len(trials) >= _FAILURES_BEFORE_GIVING_UP and all(c.error for c in trials[:_FAILURES_BEFORE_GIVING_UP]):
             return self.search.end(f"Every training has failed. {trials[0].error}")
         begun, most = len(trials), self.search.config.trials or inf
-        ready = sorted(filter(self._is_ready, candidates), key=lambda c: not c.label)
-        out_of_time = now_s >= budget.explore_until_s and begun > 0
+        fits = self.search.fits
+        # The baseline goes first, unless it would take the only trial and could not be recommended.
+        ready = sorted(filter(self._is_ready, candidates), key=lambda c: (most == 1 and not fits(c), not c.label))
+        # However late it is, one network within the target is trained.
+        owed = not trials or (any(map(fits, ready)) and not any(map(fits, trials)))
+        out_of_time = now_s >= budget.explore_until_s and not owed
         while ready and begun < most and not out_of_time and len(candidates.open("trial")) < budget.trainers:
-            out_of_time = not self._start_trial(ready.pop(0), begun + 1, budget, now_s)
-            begun += not out_of_time
+            candidate = ready.pop(0)
+            out_of_time = not owed and self._is_too_late(candidate, budget, now_s)
+            if not out_of_time:
+                self._start_trial(candidate, begun := begun + 1, budget)
+                owed = owed and not fits(candidate) and any(map(fits, ready))
         waiting = len(ready) + sum(candidates[task.candidate].wanted for task in candidates.open("measure"))
         idle = budget.trainers - len(candidates.open("trial"))
         # A strategy that has no shortlist keeps a timed network waiting for every other trainer, so that none idles.
@@ -67,10 +74,11 @@ class Explorer:
             self._time_shortlist(budget)
         if begun > len(trials) or out_of_time:
             state.latency_error = self._predictor.latency.error
+            state.probabilities = self.strategy.probabilities()
         over = out_of_time or begun >= most or (state.exhausted and not any(map(self._is_ready, candidates)))
         if over and not candidates.open("trial", "measure"):
             state.phase = "confirm"
-        elif not over and idle and any(map(self._is_ready, candidates)):
+        elif not over and idle > 0 and any(map(self._is_ready, candidates)):
             return self.advance(budget, now_s)  # a proposal had been timed already
         return None
 
@@ -91,15 +99,15 @@ class Explorer:
             if not self.candidates.find(architecture := self.search.setup.architecture(choices)):
                 self.search.measure(self.candidates.add(choices, architecture, wanted=False))
 
-    def _start_trial(self, candidate: Candidate, number: int, budget: Budget, now_s: float) -> bool:
-        epochs, epoch_s = self.state.trial_epochs or 1, self.search.epoch_s(candidate)
+    def _is_too_late(self, candidate: Candidate, budget: Budget, now_s: float) -> bool:
         # Half of a trial may run over: on average, exploring then ends on time.
-        if number > 1 and now_s + epoch_s * epochs / 2 > budget.explore_until_s:
-            return False
+        return now_s + self.search.epoch_s(candidate) * (self.state.trial_epochs or 1) / 2 > budget.explore_until_s
+
+    def _start_trial(self, candidate: Candidate, number: int, budget: Budget) -> None:
+        epochs, epoch_s = self.state.trial_epochs or 1, self.search.epoch_s(candidate)
         deadline_s = (budget.explore_until_s + budget.train_until_s(epoch_s)) / 2
         job = self.search.setup.training(candidate, epochs)
         self.candidates.start("trial", self.candidates.update(candidate, trial_number=number), job, deadline_s)
-        return True
 
     def _is_trainable(self, candidate: Candidate) -> bool:
         wanted = candidate.wanted and not candidate.error and candidate.measured is not None
@@ -115,7 +123,7 @@ class Explorer:
     def _outcome(self, candidate: Candidate) -> Outcome:
         cost, trial = self.search.cost(candidate), candidate.trial
         accuracy = trial.val.value if trial and trial.complete else None
-        failed = bool(candidate.error) and accuracy is None
+        failed = accuracy is None and (bool(candidate.error) or not self.search.small_enough(candidate))
         return Outcome(cost if cost < inf else None, accuracy, candidate.wanted or bool(candidate.error), failed)
 
     def _history(self) -> History:

@@ -6,16 +6,23 @@ from search_engine.search.budget import Budget
 from search_engine.search.context import CEILING, MUCH_CHEAPER, Context
 from search_engine.search.pareto import pareto_front
 from search_engine.search.records import Candidate
+from search_engine.training.spec import Trained
 
 
 def _trial_accuracy(candidate: Candidate) -> float:
     return candidate.trial.val.value if candidate.trial else 0.0
 
 
+def _loss(trained: Trained | None) -> float:
+    return trained.val.loss if trained else 0.0
+
+
 def choose_finalists(search: Context, trials: Sequence[Candidate]) -> list[Candidate]:
     """The best trial within the target, the baseline, and then by turns a much cheaper one and a runner-up."""
     cost, count = search.cost, search.config.finalists
-    fitting = sorted(filter(search.fits, trials), key=lambda trial: (-_trial_accuracy(trial), cost(trial)))
+    fitting = sorted(
+        filter(search.fits, trials), key=lambda trial: (-_trial_accuracy(trial), _loss(trial.trial), cost(trial))
+    )
     if not fitting:
         return [min(trials, key=cost)]
     baselines = [trial for trial in trials if trial.label and search.fits(trial, CEILING)]
@@ -89,9 +96,15 @@ def final(search: Context, budget: Budget, now_s: float) -> None:
         start_export(search, finalist, budget.export_until_s(now_s))
     if state.open_tasks:
         return
+    for at, finalist in enumerate(finalists):
+        if (file := finalist.exported) and file.repairs:  # it is no longer the file that was timed
+            finalists[at] = search.candidates.update(
+                finalist, measured=file.measured, latency_ms=file.measured.latency_ms
+            )
+    search.settle_target()
     state.recommended, state.final_took_s = None, max(state.final_took_s, now_s - state.final_began_s)
     if sound := [finalist for finalist in finalists if not _objection(search, finalist)]:
-        best = max(sound, key=lambda c: (c.exported.val.value if c.exported else 0, -search.cost(c)))
+        best = max(sound, key=lambda c: (c.exported.val.value if c.exported else 0, -_loss(c.trained), -search.cost(c)))
         state.recommended = best.number
     else:
         objections = "; ".join(_objection(search, finalist) for finalist in finalists)

@@ -36,7 +36,9 @@ class Search(Context):
 
     def ask(self, trainers: int, now_s: float) -> list[Task]:
         """New tasks, enough to keep this many trainers busy. `now_s` is how long the search has run."""
-        budget, phase = Budget(self.config, self.setup.data, max(1, trainers), self.state.explore_until_s), None
+        slowest_ms = max((c.latency_ms or 0 for c in self.candidates if c.trial_number), default=0)
+        budget = Budget(self.config, self.setup.data, max(1, trainers), self.state.explore_until_s, slowest_ms)
+        phase = None
         while phase != self.state.phase:
             match phase := self.state.phase:
                 case "survey":
@@ -74,8 +76,6 @@ class Search(Context):
                 changes |= {task.step: result, "exported": None}
             case Exported():
                 changes["exported"] = result
-                if result.repairs and candidate.final:  # the file is no longer the one that was timed
-                    changes |= {"measured": result.measured, "latency_ms": result.measured.latency_ms}
         candidate = self.candidates.update(candidate, **changes)
         if self.state.phase == "explore" and task.step != "export":
             self._explorer.learn(candidate)

@@ -38,12 +38,14 @@ class Setup:
             pretrained=self.space.pretrained(candidate.choices),
         )
 
-    def further_training(self, candidate: Candidate, asked: FurtherTraining, teacher: Teacher | None) -> TrainJob:
+    def further_training(
+        self, candidate: Candidate, so_far: Trained | None, asked: FurtherTraining, teacher: Teacher | None
+    ) -> TrainJob:
         job = self.training(candidate, asked.epochs)
         return job.replace(
             recipe=make_recipe(asked.recipe, self.data, bool(job.pretrained)) if asked.recipe else self.recipe,
             seed=asked.seed,
-            parent=candidate.trained.weights if candidate.trained and not asked.afresh else None,
+            parent=so_far.weights if so_far and not asked.afresh else None,
             teacher=teacher,
             checks=asked.checks,
         )

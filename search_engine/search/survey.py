@@ -80,6 +80,10 @@ def survey(search: Context, budget: Budget, now_s: float) -> None:
         state.other_space = FROM_SCRATCH if space.presets else ""
         offer = f" The space {FROM_SCRATCH} trains from scratch, and needs no weights." if space.presets else ""
         return search.end(f"Training cannot begin. {baseline.error}{offer}")
+    if now_s >= budget.train_until_s(0):
+        return search.end(
+            f"Reading the data and timing took {now_s:.0f} s, which leaves no time to train. Give more minutes."
+        )
     # Trials will cost about as much as the target allows, which may be far from the baseline.
     usual = min(search.settle_target(), max(state.reachable or ())) / search.cost(baseline)
     state.trial_epochs = budget.trial_epochs(search.epoch_s(baseline) * min(max(usual, 0.25), 4), now_s)

@@ -10,7 +10,7 @@ import numpy as np
 from search_engine.strategies.reward import Reward
 
 Choices = tuple[int, ...]
-# Costs without a measurement. NaN marks choices that build a network which the search already has.
+# Costs without a measurement. NaN marks choices that build a network which the search already has, or cannot use.
 Estimator = Callable[[Sequence[Choices]], np.ndarray]
 
 
@@ -83,6 +83,10 @@ class Strategy(ABC):
             for _ in range(1 + attempt // 10):
                 changed = self.mutate(changed)
             yield changed, False
+
+    def probabilities(self) -> list[list[float]]:
+        """For each choice, the chance of each option, if it samples from a distribution that it has learned."""
+        return []
 
     def state(self) -> dict[str, Any]:
         """JSON data whose size does not grow with the history."""

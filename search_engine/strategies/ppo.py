@@ -16,6 +16,7 @@ HIDDEN, EMBEDDING = 100, 32
 BATCH, PASSES, CLIP = 8, 4, 0.2
 LEARNING_RATE, ENTROPY_WEIGHT = 0.002, 0.1
 BASELINE_DECAY = 0.95
+_PROBABILITY_SAMPLES = 512
 
 
 class Controller(nn.Module):
@@ -91,6 +92,16 @@ class Ppo(Strategy):
             self._optimizer.zero_grad()
             (-(gain + ENTROPY_WEIGHT * entropy).mean()).backward()
             self._optimizer.step()
+
+    def probabilities(self) -> list[list[float]]:
+        # Each decision depends on those before it, so its overall chances are counted from samples.
+        counts = self.problem.option_counts
+        draws = torch.from_numpy(np.random.default_rng(0).random((_PROBABILITY_SAMPLES, len(counts))))
+        with torch.no_grad():
+            columns = self._controller(draws, sample=True)[0].T
+        return [
+            (column.bincount(minlength=n) / len(column)).tolist() for column, n in zip(columns, counts, strict=True)
+        ]
 
     def state(self) -> dict[str, Any]:
         tensors = flatten_state(self._controller, [self._optimizer])

@@ -73,8 +73,11 @@ class Pace(Spec):
 
 
 class Accuracy(Spec):
+    """`loss`, the cross-entropy, tells apart models that get equally many right, as most do on a small split."""
+
     correct: int
     total: int
+    loss: float = 0
 
     @property
     def value(self) -> float:

@@ -104,5 +104,6 @@ class Trainer:
         self.module.train()
         if not np.isfinite(logits := np.concatenate(outputs)).all():
             raise JobError(DIVERGED)
-        answers = logits.argmax(1).astype(np.int32)
-        return Accuracy(correct=int((answers == self.data.labels[indices]).sum()), total=len(indices)), answers
+        answers, labels = logits.argmax(1).astype(np.int32), self.data.labels[indices]
+        loss = float(functional.cross_entropy(torch.from_numpy(logits), torch.from_numpy(labels)))
+        return Accuracy(correct=int((answers == labels).sum()), total=len(indices), loss=loss), answers

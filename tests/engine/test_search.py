@@ -5,6 +5,7 @@ import pytest
 from search_engine.errors import InputError
 from search_engine.jobs import Failed
 from search_engine.latency.spec import Measured
+from search_engine.reports.view import Row, SearchView
 from search_engine.search.config import SearchConfig
 from search_engine.search.machine import Search
 from search_engine.search.pareto import pareto_front
@@ -63,7 +64,7 @@ def test_saving_and_restoring_at_every_step_changes_nothing(strategy):
     assert plain == restarted
 
 
-@pytest.mark.parametrize(("minutes", "trainers"), [(1, 2), (5, 2), (5, 1), (30, 4)])
+@pytest.mark.parametrize(("minutes", "trainers"), [(1, 2), (5, 2), (5, 1), (8, 4)])
 def test_it_uses_its_time_and_no_more(minutes, trainers):
     search, _, took_s = run(minutes=minutes, trainers=trainers)
     assert 0.75 * 60 * minutes < took_s < 60 * minutes
@@ -182,3 +183,61 @@ def test_a_file_that_lost_accuracy_is_never_recommended():
 
     search = run(spoils_the_best, trials=8, measure_on={"precision": "int8"})[0]
     assert recommended(search).exported.faithful and search.state.recommended != plain.state.recommended
+
+
+def test_the_controllers_probabilities_are_kept_for_the_page():
+    search, _, _ = run(trials=10, strategy="ppo")
+    assert [len(chances) for chances in search.state.probabilities] == [
+        len(d.options) for d in search.setup.space.decisions
+    ]
+    assert all(sum(chances) == pytest.approx(1) for chances in search.state.probabilities)
+
+
+def test_a_search_goes_on_when_its_share_of_the_trainers_shrinks():
+    search = Search(SearchConfig(trials=9, strategy="random"), DATA)
+    while len(search.candidates.open("trial")) < 4 or search.candidates.open("measure"):
+        for task in search.ask(4, 0):
+            if task.step != "trial":
+                search.tell(task.id, simulate(task.job), 0)
+    assert search.ask(1, 0) == []
+
+
+def test_a_single_trial_goes_to_a_network_within_the_target():
+    assert recommended(run(trials=1, reward={"target": 1})[0]).latency_ms <= 1
+
+
+def test_a_budget_that_is_gone_before_training_is_said_to_be():
+    search = Search(SearchConfig(minutes=1), DATA)
+    while tasks := search.ask(2, 70):
+        for task in tasks:
+            search.tell(task.id, simulate(task.job), 70)
+    assert "leaves no time to train" in search.state.message and not trials(search)
+
+
+def test_among_equally_accurate_finalists_the_lowest_loss_wins():
+    def all_right(job):
+        result = simulate(job)
+        if result.kind == "train":
+            return result.replace(val={"correct": 4, "total": 4, "loss": 1 / result.epoch_s})
+        return result
+
+    search = run(all_right, trials=8, strategy="random")[0]
+    fitting = [c for c in map(search.candidates.__getitem__, search.state.finalists) if search.fits(c)]
+    assert len(fitting) > 1 and recommended(search).final.val.loss == min(c.final.val.loss for c in fitting)
+
+
+def test_a_repaired_file_is_judged_and_reported_by_its_own_figures():
+    def repairs(job):
+        result = simulate(job)
+        slower = {"measured": {"samples_ms": [7], "runtime_version": "1"}, "test": {"correct": 1, "total": 8}}
+        return result.replace(repairs=["Left in float"], **slower) if job.kind == "export" else result
+
+    search = run(repairs, trials=1)[0]
+    view = SearchView(search.config, search.state, list(map(Row.of, search.candidates)))
+    assert "12.5% test accuracy" in view.conclusion() and "at 7 ms" in view.conclusion()
+    assert "takes 7 ms" in run(repairs, trials=1, reward={"target": 3})[0].state.message
+
+
+def test_an_enormous_network_is_never_built():
+    search, asked, _ = run(space={"resolutions": [[8, 8]], "stages": [{"widths": [4000], "layers": [4]}]})
+    assert not asked and "the limit is 150,000,000" in search.state.message

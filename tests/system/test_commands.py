@@ -57,6 +57,13 @@ def test_other_settings_never_replace_a_search(searched):
     assert result.returncode == 1 and "other settings" in result.stderr and (out / "trials.csv").read_bytes() == before
 
 
+def test_changed_data_never_gets_the_old_result(searched):
+    folder = searched[0]
+    shutil.copy(folder / "my images/down/0.png", folder / "my images/down/new.png")
+    result = archscout("search", folder / "search.yaml", "--trials", "8", "--out", folder / "out")
+    assert result.returncode == 1 and "other settings or data" in result.stderr
+
+
 def test_a_bundle_predicts_new_images_by_command_and_by_its_own_script(searched, tmp_path):
     best, images = searched[0] / "out/best", sorted(write_class_folders(tmp_path, 10, first_seed=900).glob("*/*.png"))
     rows = read_csv(archscout("predict", best, *images).stdout)

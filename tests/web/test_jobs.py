@@ -118,3 +118,11 @@ class TestAgentProtocol:
         first, second = self.claim(agent), self.claim(agent)
         assert second == first.removesuffix("1/") + "2/"
         assert Job.objects.filter(status="running").get().attempt == 2
+
+
+def test_time_in_a_queue_is_not_charged_to_a_search(search):
+    earlier = timezone.now() - timedelta(seconds=5)
+    Job.objects.update(created_at=earlier)
+    Search.objects.update(ticked_at=earlier, elapsed_s=1)
+    executor.advance(search.pk)
+    assert Search.objects.get().elapsed_s == 1

@@ -52,6 +52,8 @@ def test_a_final_training_gives_a_better_model_beside_the_old_one(search, api, b
     (done,) = model["trainings"]
     assert done["score"]["test_accuracy"] > 0.9 > model["final"]["test_accuracy"]
     assert len(done["curves"]["val_accuracy"]) == 12
+    further = api().post(f"{url}train/?training={training}", {}, "application/json").json()["id"]
+    assert Job.objects.get(pk=further).payload["parent"] == Job.objects.get(pk=training).result["weights"]
     for kind in CLASSES:
         assert api().post(f"{url}predict/?training={training}", photo(kind)).json()["answers"][0]["label"] == kind
     assert (

@@ -129,6 +129,8 @@ def run(job_id: int) -> None:
         queue.hand_back(job)
     finally:
         this.job = None
+    if not Job.objects.filter(pk=job.pk).exists():  # its search was cancelled or deleted meanwhile
+        place.store.delete(place.folder)
 
 
 app.task(name="advance")(advance)

@@ -88,6 +88,12 @@ def resume(user: User, search: Search) -> Search:
 def cancel(user: User, search: Search) -> Search:
     """Ends it for good, and keeps what it has found."""
     search = _switch(user, search, Search.Status.CANCELLED)
+    for unfinished in search.candidates.filter(jobs__told=False, jobs__kind="train", jobs__search=search):
+        unfinished.saved, unfinished.revision = (
+            {**unfinished.saved, "error": "Its training was cancelled."},
+            search.revision,
+        )
+        unfinished.save(update_fields=["saved", "revision"])
     _delete_jobs(search.jobs.filter(told=False))
     return search
 

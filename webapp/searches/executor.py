@@ -16,6 +16,7 @@ from webapp.jobs.models import Job, Worker
 from webapp.networks.models import Network
 from webapp.networks.reuse import known_result
 from webapp.searches.models import Candidate, Search
+from webapp.searches.reading import is_kept_waiting
 
 log = logging.getLogger(__name__)
 # Each running search as last committed, with its revision. Only a shortcut: the rows restore it just as well.
@@ -62,7 +63,9 @@ def _restore(search: Search) -> machine.Search | None:
 
 def _advance(search: Search, engine: machine.Search | None) -> machine.Search | None:
     engine = engine or _restore(search)
-    search.elapsed_s, search.ticked_at = search.now_s() if engine else 0, timezone.now()
+    if engine and not is_kept_waiting(search):
+        search.elapsed_s = search.now_s()
+    search.ticked_at = timezone.now()
     search.save(update_fields=["elapsed_s", "ticked_at"])
     if not engine:
         return None

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from django.db import transaction
 
 from search_engine.architecture.network import LayerRow, layer_rows
+from search_engine.errors import InputError
 from search_engine.latency.spec import Measured, MeasureJob
 from webapp.jobs import queue
 from webapp.searches.models import Candidate
@@ -19,6 +20,8 @@ class TimedLayer(NamedTuple):
 def request_times(candidate: Candidate) -> None:
     """Anyone who can read a model may ask. Earlier times are replaced."""
     Candidate.objects.select_for_update(no_key=True).get(pk=candidate.pk)
+    if not candidate.record.measured:
+        raise InputError("This network has not been timed as a whole.")
     candidate.jobs.filter(kind="measure", search=None).delete()
     for row in layer_rows(candidate.record.architecture):
         job = MeasureJob(architecture=row.network_so_far, target=candidate.search.config.measure_on, thorough=True)

@@ -179,14 +179,12 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
     @action(["POST"], detail=True)
     def train(self, request: Request, search_id: int, number: int) -> Response:
         """Start a final training. The teacher is a trained model of a search on the same dataset."""
-        candidate, asked, teacher = (
-            find_model(request, search_id, number).candidate,
-            NewTraining.parse(request.data),
-            None,
-        )
-        if asked.teacher and not (teacher := trainings.teachers_for(candidate).filter(**dict(asked.teacher)).first()):
+        model, asked, teacher = find_model(request, search_id, number), NewTraining.parse(request.data), None
+        if asked.teacher and not (
+            teacher := trainings.teachers_for(model.candidate).filter(**dict(asked.teacher)).first()
+        ):
             raise InputError("The teacher must be a trained model of a search on the same dataset.", "teacher")
-        return Response(_training(trainings.start_training(user_of(request), candidate, asked, teacher)).plain(), 201)
+        return Response(_training(trainings.start_training(user_of(request), model, asked, teacher)).plain(), 201)
 
     @extend_schema(request=None, responses=Training)
     @action(["POST"], detail=True)

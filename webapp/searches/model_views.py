@@ -42,7 +42,7 @@ def model_page(request: HttpRequest, search_id: int, number: int) -> HttpRespons
     form = TrainingForm(request.POST or None, teachers=trainings.teachers_for(candidate))
     if form.is_valid():
         try:
-            return redirect(trainings.start_training(user, candidate, form.spec, form.cleaned_data["teacher"]))
+            return redirect(trainings.start_training(user, model, form.spec, form.cleaned_data["teacher"]))
         except InputError as error:
             form.refuse(error)
     context = {
@@ -102,7 +102,7 @@ def pause(request: HttpRequest, search_id: int, number: int, paused: bool) -> Ht
 
 def layers(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
     candidate = find_model(request, search_id, number).candidate
-    if request.method == "POST":
+    if request.method == "POST" and candidate.record.measured:
         layer_times.request_times(candidate)
     timed, under_way = layer_times.timed_layers(candidate)
     longest_ms = max(entry.time_ms or 0 for entry in timed)

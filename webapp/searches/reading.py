@@ -3,6 +3,7 @@
 import io
 import json
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import lru_cache
 from threading import Lock
 
@@ -10,14 +11,14 @@ import yaml
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
+from django.utils import timezone
 
 from search_engine.reports.html import report_html
 from search_engine.reports.tables import write_trials
 from search_engine.reports.view import ACTIVITIES, Row, SearchView, share_done
 from search_engine.strategies.reward import Reward
-from webapp.celery import TRAIN
 from webapp.files import download
-from webapp.jobs.models import Worker
+from webapp.jobs.models import Job
 from webapp.searches.models import Search
 
 
@@ -62,6 +63,13 @@ class Progress:
     left_s: float | None
 
 
+def is_kept_waiting(search: Search) -> bool:
+    """Whether all its jobs stand in a queue. Its budget is not charged for that time."""
+    jobs = list(search.jobs.filter(told=False).values_list("status", "created_at"))
+    just_now = timezone.now() - timedelta(seconds=2)
+    return bool(jobs) and all(status == Job.Status.QUEUED and created_at < just_now for status, created_at in jobs)
+
+
 def _activity(search: Search) -> str:
     if search.status != Search.Status.RUNNING:
         return search.get_status_display()
@@ -70,8 +78,8 @@ def _activity(search: Search) -> str:
         return "Waiting for the dataset to be read"
     if "measure" in steps and not search.host.online:
         return f"Waiting for the agent on {search.host}"
-    if steps & {"pace", "trial", "final"} and not Worker.alive().filter(queue=TRAIN).exists():
-        return "Waiting for a trainer"
+    if steps & {"pace", "trial", "final"} and is_kept_waiting(search):
+        return "Waiting for a free trainer"
     return ACTIVITIES[search.state.phase]
 
 

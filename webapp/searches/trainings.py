@@ -31,14 +31,15 @@ def teachers_for(candidate: Candidate) -> QuerySet[Candidate]:
     return same_data.select_related("search").defer("search__strategy_state")
 
 
-def start_training(user: User, candidate: Candidate, asked: FurtherTraining, teacher: Candidate | None) -> Model:
+def start_training(user: User, model: Model, asked: FurtherTraining, teacher: Candidate | None) -> Model:
+    candidate = model.candidate
     check_can_change(user, candidate.search)
     if not candidate.record.measured:
         raise InputError("This network has not been timed, so it cannot be trained.")
     taught_by = None
     if teacher and (trained := teacher.record.trained):
         taught_by = Teacher(architecture=teacher.record.architecture, weights=trained.weights)
-    job = Model(candidate).setup.further_training(candidate.record, asked, taught_by)
+    job = model.setup.further_training(candidate.record, model.trained or candidate.record.trained, asked, taught_by)
     return Model(candidate, queue.enqueue(job, candidate=candidate))
 
 

@@ -11,6 +11,7 @@ from search_engine.errors import InputError
 from search_engine.schema import Spec, parse_document
 from search_engine.spaces.builtin import AUTO, Space, builtin_space, check_space_name, parse_space
 from search_engine.spaces.factorised import FactorisedSpace, StageSpace
+from search_engine.spaces.fixed import FixedSpace
 
 FileFormat = Literal["yaml", "json"]
 MAX_FILE_BYTES = 1_000_000
@@ -33,7 +34,9 @@ class Design(Spec):
     @field_validator("space", mode="before")
     @classmethod
     def _of_its_kind(cls, space: Any) -> Space:
-        return parse_space(space)
+        if isinstance(space := parse_space(space), FixedSpace):
+            raise ValueError("a list of whole networks has no choices to edit")
+        return space
 
     @field_validator("locked")
     @classmethod

@@ -3,6 +3,7 @@ import { drawAll, latestOnly, openModelsOnClick } from "./plots.js";
 import { bindReward } from "./reward.js";
 
 const INSIGHTS_EVERY_MS = 5000;
+const PLOTTED = ["cost", "target", "alpha", "beta", "axis"];
 const form = document.getElementById("lens");
 const pareto = document.querySelector("[data-figure=pareto]");
 const [fetchFigures, fetchInsights] = [latestOnly(), latestOnly()];
@@ -11,8 +12,9 @@ const touched = new Set(new URLSearchParams(location.search).keys());
 let drawn = null; // the last full set of trials, with its revision and the query that it answers
 let insightsTimer = null;
 
-function query() {
-  return new URLSearchParams([...new FormData(form)].filter(([name, value]) => value && touched.has(name)));
+function query(names = [...touched]) {
+  const given = ([name, value]) => value && touched.has(name) && names.includes(name);
+  return new URLSearchParams([...new FormData(form)].filter(given));
 }
 
 /** Adds the trials that a live update sent to those drawn already. */
@@ -36,7 +38,7 @@ function markSelection(figure) {
 }
 
 async function refreshFigures() {
-  const asked = String(query());
+  const asked = String(query(PLOTTED));
   const since = drawn?.query === asked ? `&since=${drawn.revision}` : "";
   const answer = await fetchFigures(`${form.dataset.figures}?${asked}${since}`);
   if (!answer) return;
@@ -54,7 +56,7 @@ async function refreshFigures() {
 
 async function refreshInsights() {
   insightsTimer = null;
-  const answer = await fetchInsights(`${form.dataset.insights}?${query()}`);
+  const answer = await fetchInsights(`${form.dataset.insights}?${query(PLOTTED)}`);
   if (!answer?.ok) return;
   document.getElementById("leanings").innerHTML = answer.body.leanings;
   await drawAll(answer.body.figures);
