@@ -102,7 +102,8 @@ class LayerRow(NamedTuple):
 
 def layer_rows(architecture: Architecture) -> list[LayerRow]:
     """Each layer of each stage, and the head. The first includes the stem."""
-    remaining, rows = list(build_graph(architecture).layers), []
+    remaining = list(build_graph(architecture).layers)
+    rows: list[LayerRow] = []
     for number, stage in enumerate(architecture.stages, 1):
         for index in range(stage.layers):
             own = f"stage{number}/layer{index + 1}/"

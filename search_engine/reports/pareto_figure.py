@@ -94,7 +94,7 @@ def _equal_reward(view: SearchView, trials: Scored) -> list[Trace]:
     for at, level in enumerate(np.unique(np.percentile(rewards, [50, 75, 100]))):
         accuracy = level / factor
         inside = (accuracy >= min(accuracies) - 0.005) & (accuracy <= max(accuracies) + 0.01)
-        style = {"width": 1, "dash": "dot", "legendgroup": "reward", "showlegend": at == 0, "hoverinfo": "skip"}
+        style: Trace = {"width": 1, "dash": "dot", "legendgroup": "reward", "showlegend": at == 0, "hoverinfo": "skip"}
         traces.append(line("Equal reward", grid[inside].tolist(), (100 * accuracy[inside]).tolist(), GREY, **style))
     return traces
 
@@ -146,7 +146,7 @@ def pareto_figure(
         _points("Recommended", best, cost, marker=ring),
     ]
     for at, (search, edit) in enumerate(edits):
-        style = {"search": search, "legendgroup": "edited"}
+        style: Trace = {"search": search, "legendgroup": "edited"}
         traces.append(
             _points("Edited", _trials(edit), cost, marker={"color": PINK, "size": 10}, showlegend=at == 0, **style)
         )
@@ -161,7 +161,7 @@ def searches_figure(searches: Sequence[tuple[int, str, SearchView]], cost: Cost)
     traces, costs = [], []
     for (search, name, view), color in zip(searches, SERIES, strict=False):
         trials, finals, group = _trials(view), _finals(view), str(search)
-        style = {"search": search, "legendgroup": group}
+        style: Trace = {"search": search, "legendgroup": group}
         traces += [
             _frontier(group, trials, cost, color, width=1, dash="dot"),
             _frontier(group, finals, cost, color),

@@ -4,7 +4,7 @@ from functools import cached_property
 from itertools import accumulate, product
 from math import ceil, log2, sqrt
 from operator import mul
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field
 
@@ -35,7 +35,7 @@ class PretrainedSpace(BaseSpace):
 
     format: Literal[1] = 1
     kind: Literal["pretrained"] = "pretrained"
-    backbones: Options[Backbone] = tuple(_TOP_1)  # type: ignore[assignment]
+    backbones: Options[Backbone] = get_args(Backbone)
     resolutions: Options[tuple[Side, Side]]
     depths: Options[Share] = (1, 0.6, 0.25)
     widths: Options[Share] = (1, 0.75)

@@ -50,14 +50,12 @@ def compare_models(given: list[str]) -> list[Compared]:
     if any(len(parts) not in (2, 3) for parts in chosen):
         raise InputError("A model is named as SEARCH-NUMBER.", "model")
     models = [model_at(*parts) for parts in chosen]
-    right = [m.trained and right_on_test(m.trained, m.setup.data, get_store()) for m in models]
+    right = [right_on_test(m.trained, m.setup.data, get_store()) if m.trained else None for m in models]
     compared = []
     for at, (model, own) in enumerate(zip(models, right, strict=True)):
         same_images = at > 0 and model.setup.data.key == models[0].setup.data.key
         test = paired_test(right[0], own) if same_images and own is not None and right[0] is not None else None
-        compared.append(
-            Compared(model, Row.of(model.candidate.record), model.trained and Score.of(model.trained), test)
-        )
+        compared.append(Compared(model, Row.of(model.candidate.record), model.score, test))
     return compared
 
 

@@ -118,13 +118,7 @@ class _TeacherField(forms.ModelChoiceField):
 class TrainingForm(SpecForm):
     recipe = forms.ChoiceField(choices=_described(RECIPES))
     epochs = forms.FloatField(initial=FurtherTraining().epochs)
-    afresh = forms.TypedChoiceField(
-        choices={"": "Its weights so far", "1": "The beginning"},
-        coerce=bool,
-        empty_value=False,
-        required=False,
-        label="Start from",
-    )
+    afresh = forms.ChoiceField(choices={"0": "Its weights so far", "1": "The beginning"}, label="Start from")
     teacher = _TeacherField(None, required=False, empty_label="None", help_text="A more accurate model to distil from.")
     spec: FurtherTraining
 

@@ -96,14 +96,13 @@ class PhotoSerializer(serializers.Serializer):
 def _training(model: Model) -> Training:
     job = model.training
     assert job
-    score = model.trained and Score.of(model.trained)
     return Training(
         id=job.pk,
         status=model.status,
         progress=job.progress,
         error=job.failure,
         curves=trainings.curves_of(model)[0],
-        score=score,
+        score=model.score,
     )
 
 

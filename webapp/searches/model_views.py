@@ -13,7 +13,7 @@ from django_htmx.http import trigger_client_event
 from search_engine.architecture.network import outline
 from search_engine.errors import InputError
 from search_engine.reports.figures import curves_figure, samples_figure
-from search_engine.reports.view import Row, Score
+from search_engine.reports.view import Row
 from webapp.accounts.access import can_change, user_of
 from webapp.searches import actions, layer_times, trainings
 from webapp.searches.editing import edit_network
@@ -48,7 +48,7 @@ def model_page(request: HttpRequest, search_id: int, number: int) -> HttpRespons
     context = {
         "search": candidate.search,
         "row": Row.of(candidate.record),
-        "score": model.trained and Score.of(model.trained),
+        "score": model.score,
         "architecture": candidate.record.architecture,
         "parts": outline(candidate.record.architecture),
         "figures": _figures(model),

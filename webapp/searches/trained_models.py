@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
+from search_engine.reports.view import Score
 from search_engine.search.setup import Setup
 from search_engine.training.spec import Trained
 from webapp.jobs.models import Job
@@ -26,6 +27,10 @@ class Model:
         if not self.training:
             return self.candidate.record.trained
         return Trained.parse(self.training.result) if self.training.result and not self.training.failure else None
+
+    @property
+    def score(self) -> Score | None:
+        return Score.of(self.trained) if self.trained else None
 
     @property
     def status(self) -> str:
