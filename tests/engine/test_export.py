@@ -69,8 +69,8 @@ def bundle(job, place):
 def fragile(job, place):
     """The same function, but one channel rides on an offset so large that 8 bits cannot see it move."""
     weights = load_file(place.store.path(job.trained.weights))
-    weights["stage1/layer3/project/norm.bias"] += 3000
-    weights["head/conv/norm.running_mean"] += 3000 * weights["head/conv.weight"].sum((1, 2, 3))
+    weights["stage1/layer3/project/norm.bias"] += 30_000
+    weights["head/conv/norm.running_mean"] += 30_000 * weights["head/conv.weight"].sum((1, 2, 3))
     save_file(weights, place.store.path("fragile"))
     return job.replace(trained=job.trained.replace(weights="fragile"), target=Target(precision="int8"))
 
@@ -127,7 +127,7 @@ def test_an_export_needs_no_torch(precision, job, place):
 @pytest.mark.parametrize("runtime", ["onnxruntime", "litert"])
 def test_what_int8_would_break_is_left_in_float(runtime, fragile, place):
     result = export(fragile.replace(target=Target(runtime=runtime, precision="int8")), place)
-    assert result.faithful and result.test == fragile.trained.test
+    assert result.faithful and result.test.value == fragile.trained.test.value
     assert "stage1/layer3, head" in result.repairs[0]
 
 

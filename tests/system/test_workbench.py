@@ -126,6 +126,26 @@ def test_an_edited_network_joins_the_plot(page):
     expect(page.locator("[data-figure=pareto] .legend")).to_contain_text("Edited")
 
 
+def test_a_search_is_copied_extended_cancelled_and_deleted(page):
+    page.goto("/searches/2/")
+    page.get_by_text("Copy with changes").click()
+    page.get_by_label("Name").fill("A copy")
+    page.get_by_role("button", name="Start").click()
+    expect(page.locator("h1")).to_contain_text("A copy Done", **SLOW)
+    page.get_by_text("More", exact=True).click()
+    page.get_by_label("How many more").fill("500")
+    page.get_by_role("button", name="Extend").click()
+    expect(page.locator("#trials")).to_contain_text("Trial 2", **SLOW)
+    page.get_by_text("More", exact=True).click()
+    page.get_by_text("Cancel for good").click()
+    expect(page.locator("h1")).to_contain_text("Cancelled")
+    page.get_by_text("More", exact=True).click()
+    page.get_by_text("Delete…").click()
+    page.get_by_text("Delete this search").click()
+    expect(page.locator("h1")).to_have_text("Searches")
+    expect(page.locator("#searches")).not_to_contain_text("A copy")
+
+
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_no_page_has_a_serious_accessibility_fault_or_overflows_a_tablet(page, scheme):
     page.emulate_media(color_scheme=scheme)

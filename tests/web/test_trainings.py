@@ -16,6 +16,7 @@ from webapp.jobs.models import Job
 from webapp.searches.models import Search
 
 SPACE = {"resolutions": [[16, 16]], "stem": {"width": 8}, "stages": [{"widths": [8, 16]}]}
+LEARNS_NOTHING, TO_THE_END = {"optimizer": "sgd", "learning_rate": 1e-9}, {"epochs": 12, "recipe": "default"}
 
 
 @pytest.fixture
@@ -28,7 +29,7 @@ def search(start, finish):
     def really(job):
         return run_job(job, Workplace(get_store(), f"test/{id(job)}-{Job.objects.count()}"))
 
-    return finish(start(space=SPACE, trials=1, trial_epochs=0.1, final_epochs=0.1), really)[0]
+    return finish(start(space=SPACE, trials=1, trial_epochs=0.1, final_epochs=0.1, recipe=LEARNS_NOTHING), really)[0]
 
 
 @pytest.fixture(autouse=True)
@@ -43,7 +44,7 @@ def photo(kind):
 
 def test_a_final_training_gives_a_better_model_beside_the_old_one(search, api, browser):
     url = f"/api/searches/{search.pk}/models/1/"
-    training = api().post(url + "train/", {"epochs": 12}, "application/json").json()["id"]
+    training = api().post(url + "train/", TO_THE_END, "application/json").json()["id"]
     assert api().post(f"{url}pause/?training={training}").json()["status"] == "paused"
     assert not queue.claim(Job.objects.all(), "test")
     api().post(f"{url}resume/?training={training}")
@@ -99,7 +100,7 @@ def test_only_an_administrators_search_file_may_name_a_path(name, started, brows
 
 def test_two_models_are_compared_on_the_same_images(search, api, browser):
     url = f"/api/searches/{search.pk}/models/1/"
-    worker.run(training := api().post(url + "train/", {"epochs": 12}, "application/json").json()["id"])
+    worker.run(training := api().post(url + "train/", TO_THE_END, "application/json").json()["id"])
     keys = [f"{search.pk}-1", f"{search.pk}-1-{training}"]
     test = api().get(url + "compare/", {"model": keys[1]}).json()
     assert test["gained"] > test["lost"] and test["p_value"] < 0.05

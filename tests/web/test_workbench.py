@@ -5,6 +5,8 @@ from math import log
 import numpy as np
 import pytest
 import yaml
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
 from search_engine.reports.comparison import paired_test
 from search_engine.reports.insights import hypervolumes, importances
@@ -157,3 +159,22 @@ def test_the_choice_that_drives_a_value_is_found(search):
     rows = view_of(search).trained
     counts = [len(decision.options) for decision in view_of(search).decisions]
     assert importances(rows, counts, np.array([row.resolution[0] for row in rows], float)).argmax() == 0
+
+
+def test_more_trials_need_no_more_queries(start, finish, browser):
+    def queries(trials):
+        base, client, counts = f"/searches/{finish(start(trials=trials, strategy='random'))[0].pk}/", browser(), []
+        for path in (
+            base,
+            base + "trials/",
+            base + "figures/",
+            base + "insights/",
+            f"/api{base}trials/",
+            f"/api{base}models/",
+        ):
+            with CaptureQueriesContext(connection) as captured:
+                assert client.get(path).status_code == 200
+            counts.append(len(captured))
+        return counts
+
+    assert queries(2) == queries(25)
