@@ -17,6 +17,8 @@ TRIAL_EPOCHS, MOST_TRIAL_EPOCHS = 3.0, 8.0
 FINAL_EPOCHS, MOST_FINAL_EPOCHS = 15.0, 150.0
 # Finalists are planned to end this early, so that an ordinary hiccup cuts none of them short.
 _PLANNED_SHARE = 0.92
+# Fewer steps than about this say nothing of a network, so a tight budget gets fewer trials instead.
+_LEAST_TRIAL_STEPS = 8
 _REPORT_S, _REPAIR_S = 2, 15
 # On a CPU, a value that a convolution writes costs training about as much as this many multiplications.
 _MACS_PER_ACTIVATION = 50
@@ -74,7 +76,9 @@ class Budget:
         # More time buys both more trials and longer ones.
         trials = self.config.trials or 1.8 * sqrt(trainer_s)
         each_s = trainer_s / max(trials, self.trainers)
-        return _round_down(min(MOST_TRIAL_EPOCHS, max(each_s / epoch_s - self.scoring_epochs, each_s / epoch_s / 2)))
+        fitting = max(each_s / epoch_s - self.scoring_epochs, each_s / epoch_s / 2)
+        least = _LEAST_TRIAL_STEPS * self.config.recipe["batch_size"] / self.data.size("train")
+        return _round_down(min(MOST_TRIAL_EPOCHS, max(fitting, least)))
 
     def final_plan(self, epoch_times_s: Sequence[float], now_s: float) -> tuple[float, list[float]]:
         """One length for all finalists, and a deadline for each. They are taken to start in the order given."""

@@ -89,7 +89,8 @@ class _Run:
                 recent.append(self.trainer.step(self.step, factor))
                 now = time.monotonic()
             self.step += 1
-            self.busy_s += now - began
+            # The first step also builds its kernels, so the second's time stands in for it.
+            self.busy_s = 2 * (now - began) if self.step == 2 else self.busy_s + now - began
             allowed_s = place.deadline - started - scoring_steps * self.busy_s / self.step
             by_clock = resumed_at + (1 - resumed_at) * (now - started) / max(allowed_s, 1e-9)
             self.progress = min(1, max(self.step / self.steps, by_clock, self.progress))
