@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from search_engine.architecture.graph import Graph, Layer
+from search_engine.architecture.graph import NORM_EPSILON, Graph, Layer
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.presets import PRESETS
 from search_engine.architecture.spec import Architecture
@@ -36,7 +36,7 @@ def _strongest_first(preset: str) -> Weights:
 
 
 def _norm_gain(weights: Weights, norm: str) -> np.ndarray:
-    return weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + 1e-5)
+    return weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + NORM_EPSILON)
 
 
 def starting_weights(preset: str, architecture: Architecture) -> Weights:
