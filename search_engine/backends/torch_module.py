@@ -114,11 +114,16 @@ class GraphModule(nn.Module):
 
     def fix_norm(self, name: str) -> None:
         """Keep a norm's statistics as they are. It then folds into its convolution, and costs a training nothing."""
-        norm_layer, norm, norm_spent = self._steps[name]
-        conv_layer, conv, conv_spent = self._steps[norm_layer.inputs[0]]
+        (conv_name,) = self.graph.by_name[name].inputs
+        conv, norm = self.get_submodule(conv_name), self.get_submodule(name)
         assert isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
-        self._steps[conv_layer.name] = conv_layer, partial(_conv_with_fixed_norm, conv, norm), conv_spent
-        self._steps[name] = norm_layer, nn.Identity(), norm_spent
+        self.run_as(conv_name, partial(_conv_with_fixed_norm, conv, norm))
+        self.run_as(name, nn.Identity())
+
+    def run_as(self, name: str, function: Callable[..., Tensor]) -> None:
+        """Have a layer's output computed another way. Its weights stay where they are."""
+        layer, _, spent = self._steps[name]
+        self._steps[name] = layer, function, spent
 
     def forward(self, image: Tensor) -> Tensor:
         values = {self.graph.input.name: image}
