@@ -46,6 +46,7 @@ INSTALLED_APPS = [
     "webapp.networks",
     "webapp.spaces",
     "webapp.searches",
+    "webapp.studies",
     "webapp.jobs",
 ]
 MIDDLEWARE = [

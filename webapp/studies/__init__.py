@@ -1,0 +1,1 @@
+"""The papers' methods and studies, as searches that start together and are read together."""
