@@ -68,12 +68,21 @@ def _bottleneck(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer
     return graph.conv_norm(f"{name}/conv3", y, stage.width, None)
 
 
+def _depthwise_bottleneck(graph: GraphBuilder, name: str, x: Layer, stage: Stage) -> Layer:
+    # Unlike MBConv's, its inner width follows the output.
+    y = graph.conv_norm(f"{name}/expand", x, max(1, round(stage.width * stage.expansion)), stage.activation)
+    y = graph.depthwise(f"{name}/depthwise", y, stage.activation, stage.kernel, stage.stride)
+    y = _squeeze_excite(graph, name, y, stage, x)
+    return graph.conv_norm(f"{name}/project", y, stage.width, None)
+
+
 BLOCKS = {
     "conv": Block(_conv, "Conv"),
     "separable": Block(_separable, "Separable"),
     "mbconv": Block(_mbconv, "MBConv", expansions=(6, 1, 2, 3, 4)),
     "xx": Block(_xx, "XX", activates_after_skip=True),
     "bl": Block(_bottleneck, "BL", expansions=(0.25, 0.5), activates_after_skip=True),
+    "dw": Block(_depthwise_bottleneck, "DW", expansions=(3, 6, 9), activates_after_skip=True),
 }
 
 

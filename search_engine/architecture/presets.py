@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from search_engine.architecture.scaling import Scale
 from search_engine.architecture.spec import Architecture, Head, Stage, Stem
 
 SE, HARD = 0.25, "hard_swish"
@@ -33,7 +34,32 @@ def _resnet(rows: list[tuple[int, int, int]], **design: Any) -> Architecture:
     return Architecture(stem=Stem(width=64, kernel=7, max_pool=True), stages=stages)
 
 
+def _genet(side: int, stem_width: int, head_width: int, sizes: list[tuple[int, int]]) -> Architecture:
+    designs = [("xx", 1, 2), ("xx", 1, 2), ("bl", 0.25, 2), ("dw", 3, 2), ("dw", 3, 1)]
+    rows = [(*design, *size) for design, size in zip(designs, sizes, strict=True)]
+    return Architecture(
+        resolution=(side, side),
+        stem=Stem(width=stem_width),
+        stages=_stages("block expansion stride width layers", rows, skip="projection"),
+        head=Head(width=head_width),
+    )
+
+
+def _scaled(b0: Architecture, width: float, depth: float, side: int, dropout: float) -> Architecture:
+    network = Scale(width=width, depth=depth).apply(b0)
+    return network.replace(resolution=(side, side), head=network.head.replace(dropout=dropout))
+
+
 # fmt: off
+_B0 = _mbconv_network("swish", [
+    (1, 1, 3, 16, 1, SE), (2, 6, 3, 24, 2, SE), (2, 6, 5, 40, 2, SE), (2, 6, 3, 80, 3, SE),
+    (1, 6, 5, 112, 3, SE), (2, 6, 5, 192, 4, SE), (1, 6, 3, 320, 1, SE),
+])
+# Width, depth, side and dropout as released. They do not follow from the paper's formula: Bn is not phi = n.
+EFFICIENTNETS = {f"efficientnet-b{number}": row for number, row in enumerate([
+    (1.0, 1.0, 224, 0.2), (1.0, 1.1, 240, 0.2), (1.1, 1.2, 260, 0.3), (1.2, 1.4, 300, 0.3),
+    (1.4, 1.8, 380, 0.4), (1.6, 2.2, 456, 0.4), (1.8, 2.6, 528, 0.5), (2.0, 3.1, 600, 0.5),
+])}
 PRESETS = {
     "mobilenet-v1": Architecture(
         normalization="symmetric",
@@ -63,11 +89,11 @@ PRESETS = {
         (1, 1, 3, 16, 1), (2, 3, 3, 24, 3), (2, 3, 5, 40, 3), (2, 6, 5, 80, 3),
         (1, 6, 3, 96, 2), (2, 6, 5, 192, 4), (1, 6, 3, 320, 1),
     ]),
-    "efficientnet-b0": _mbconv_network("swish", [
-        (1, 1, 3, 16, 1, SE), (2, 6, 3, 24, 2, SE), (2, 6, 5, 40, 2, SE), (2, 6, 3, 80, 3, SE),
-        (1, 6, 5, 112, 3, SE), (2, 6, 5, 192, 4, SE), (1, 6, 3, 320, 1, SE),
-    ]),
+    **{name: _scaled(_B0, *row) for name, row in EFFICIENTNETS.items()},
     "resnet-18": _resnet([(1, 64, 2), (2, 128, 2), (2, 256, 2), (2, 512, 2)], block="xx"),
     "resnet-50": _resnet([(1, 256, 3), (2, 512, 4), (2, 1024, 6), (2, 2048, 3)], block="bl", expansion=0.25),
+    "genet-light": _genet(192, 13, 1920, [(48, 1), (48, 3), (384, 7), (560, 2), (256, 1)]),
+    "genet-normal": _genet(192, 32, 2560, [(128, 1), (192, 2), (640, 6), (640, 4), (640, 1)]),
+    "genet-large": _genet(256, 32, 2560, [(128, 1), (192, 2), (640, 6), (640, 5), (640, 4)]),
 }
 # fmt: on

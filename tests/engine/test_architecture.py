@@ -5,6 +5,7 @@ import pytest
 from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph, outline
 from search_engine.architecture.presets import PRESETS
+from search_engine.architecture.scaling import PAPER_BASES, Scale
 from search_engine.architecture.spec import Architecture, Stage, Stem, round8
 from search_engine.errors import InputError
 
@@ -15,18 +16,43 @@ ROWS = {
     "mobilenet-v3-large": "MobileNetV3-Large",
     "mnasnet-a1": "MnasNet-A1",
     "mnasnet-b1": "MnasNet-B1",
-    "efficientnet-b0": "EfficientNet-B0",
+    **{f"efficientnet-b{number}": f"EfficientNet-B{number}" for number in range(8)},
+    **{f"genet-{size}": f"GENet-{size}" for size in ("light", "normal", "large")},
     "resnet-18": "ResNet-18",
     "resnet-50": "ResNet-50",
 }
 
 
+@pytest.fixture
+def check_counts(shared_data):
+    rows = {row["name"]: row for row in csv.DictReader((shared_data / "reference_counts.csv").read_text().splitlines())}
+
+    def check(network, name):
+        assert count(build_graph(network).layers) == (int(rows[name]["params"]), int(rows[name]["macs"]))
+        assert network.resolution == (int(rows[name]["resolution"]),) * 2
+
+    return check
+
+
 @pytest.mark.parametrize("name", PRESETS)
-def test_presets_equal_the_reference_counts(name, shared_data):
-    rows = csv.DictReader((shared_data / "reference_counts.csv").read_text().splitlines())
-    row = next(row for row in rows if row["name"] == ROWS[name])
-    assert count(build_graph(PRESETS[name]).layers) == (int(row["params"]), int(row["macs"]))
-    assert PRESETS[name].resolution == (int(row["resolution"]),) * 2
+def test_presets_equal_the_reference_counts(name, check_counts):
+    check_counts(PRESETS[name], ROWS[name])
+
+
+def test_width_multipliers_give_the_published_networks(check_counts):
+    for width in (0.5, 0.75, 1.4):
+        check_counts(Scale(width=width).apply(PRESETS["mnasnet-a1"], keep_head=True), f"MnasNet-A1-{width}")
+    check_counts(Scale(width=1.4).apply(PRESETS["mobilenet-v2"]), "MobileNetV2-1.4")
+
+
+def test_scaling_changes_only_what_is_asked():
+    light = PRESETS["genet-light"]
+    assert PAPER_BASES.power(0).apply(light) == light
+    assert Scale(depth=1.1).apply(light.replace(stages=[Stage(width=9, layers=10)])).stages == (
+        Stage(width=9, layers=11),
+    )
+    with pytest.raises(InputError, match=r"stages\.2\.layers"):
+        Scale(depth=5).apply(light)
 
 
 def test_mnasnet_a1_has_its_published_se_widths():
