@@ -1,13 +1,14 @@
-"""The built-in spaces. Each has a MobileNetV2-style reference."""
+"""The built-in spaces. Each has a reference in the style of MobileNetV2 or of GENet."""
 
 from collections.abc import Callable
 from math import sqrt
 from typing import Any, NamedTuple
 
 from search_engine.architecture.presets import PRESETS
-from search_engine.architecture.spec import Head, Stem, round8
+from search_engine.architecture.spec import Architecture, Head, Stage, Stem, round8
 from search_engine.spaces.factorised import FactorisedSpace, StageSpace
 from search_engine.spaces.fixed import FixedSpace
+from search_engine.spaces.papers import like_b0, super_block
 from search_engine.spaces.pretrained import PretrainedSpace
 
 Resolution = tuple[int, int]
@@ -105,6 +106,30 @@ def _mnasnet(_data: Resolution) -> FactorisedSpace:
     )
 
 
+def _efficientnet(data: Resolution) -> FactorisedSpace:
+    return like_b0(_mnasnet(data)).replace(name="efficientnet")
+
+
+def _gpu_minded(name: str, reference: Architecture, resolutions: tuple[Resolution, ...]) -> FactorisedSpace:
+    """XX blocks early, and BL and DW blocks late."""
+    stages = tuple(super_block(stage, () if stage.block == "xx" else ("bl", "dw")) for stage in reference.stages)
+    return FactorisedSpace(name=name, resolutions=resolutions, stem=reference.stem, stages=stages, head=reference.head)
+
+
+def _genet(_data: Resolution) -> FactorisedSpace:
+    return _gpu_minded("genet", PRESETS["genet-light"], ((192, 192), (224, 224), (256, 256)))
+
+
+def _genet_tiny(data: Resolution) -> FactorisedSpace:
+    stages = (
+        Stage(block="xx", stride=2, width=16, skip="projection"),
+        Stage(block="bl", stride=2, width=48, layers=2, expansion=0.5, skip="projection"),
+        Stage(block="dw", stride=2, width=48, layers=2, expansion=3, skip="projection"),
+    )
+    reference = Architecture(stem=Stem(width=16, stride=1), stages=stages, head=Head(width=128))
+    return _gpu_minded("genet-tiny", reference, _small_resolutions(data)[:3])
+
+
 def _pretrained(data: Resolution) -> PretrainedSpace:
     # Always square: the weights were learned so, and whole multiples of 16 leave no ragged edge in the last stages.
     sides = (128, 48, 64, 80, 96, 112, 144, 160, 192, 224)
@@ -122,6 +147,9 @@ SPACES = {
     "small": BuiltIn(_small, "five stages at up to 32 px, for harder small images"),
     "compact": BuiltIn(_compact, "four stages at 48 to 128 px, for photos from scratch on a CPU"),
     "mnasnet": BuiltIn(_mnasnet, "the paper's seven stages at 224 px; needs a GPU"),
+    "efficientnet": BuiltIn(_efficientnet, "mnasnet with swish and SE, as for B0; needs a GPU"),
+    "genet-tiny": BuiltIn(_genet_tiny, "XX, BL and DW super-blocks at up to 32 px, for small images"),
+    "genet": BuiltIn(_genet, "five super-blocks around GENet-light, for fast inference on a GPU; needs one"),
 }
 AUTO, FROM_SCRATCH = "auto", "compact"
 

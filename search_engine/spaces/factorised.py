@@ -79,23 +79,30 @@ class StageSpace(Spec):
 
 
 _SIZES = ("resolution", "kernel", "se_ratio", "width", "layers")
+_EVERY_STAGE, _OWN = "Every stage", ("width", "layers")
 
 
 class FactorisedSpace(BaseSpace):
+    """With `one_design`, all stages share one layer design from the last stage's options, and differ only in size."""
+
     format: Literal[1] = 1
     kind: Literal["factorised"] = "factorised"
     resolutions: Options[tuple[Side, Side]]
     stem: Stem = Stem()
     stages: tuple[StageSpace, ...] = Field(min_length=1, max_length=MAX_STAGES)
     head: Head = Head()
+    one_design: bool = False
 
     def _listed(self) -> list[tuple[str, str, tuple[Any, ...]]]:
         stages = [
             (f"Stage {number}", name, options)
             for number, stage in enumerate(self.stages, 1)
             for name, options in stage.options().items()
+            if name in _OWN or not self.one_design
         ]
-        return [("Input", "resolution", self.resolutions), *stages]
+        last = self.stages[-1].options() if self.one_design else {}
+        shared = [(_EVERY_STAGE, name, options) for name, options in last.items() if name not in _OWN]
+        return [("Input", "resolution", self.resolutions), *shared, *stages]
 
     @cached_property
     def decisions(self) -> list[Decision]:
@@ -115,7 +122,8 @@ class FactorisedSpace(BaseSpace):
     def architecture(self, choices: Choices, channels: int, classes: int) -> Architecture:
         values, stages = self.values(choices), []
         for number, stage in enumerate(self.stages, 1):
-            chosen = {name: value for (group, name), value in values.items() if group == f"Stage {number}"}
+            groups = _EVERY_STAGE, f"Stage {number}"
+            chosen = {name: value for (group, name), value in values.items() if group in groups}
             stages.append(Stage(stride=stage.stride, **chosen.pop("operation")._asdict(), **chosen))
         return Architecture(
             resolution=values["Input", "resolution"],
