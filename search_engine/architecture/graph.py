@@ -20,6 +20,7 @@ Op = Literal[
     "dropout",
     "drop_path",
     "linear",
+    "decode",
 ]
 NORM_EPSILON = 1e-5
 
@@ -66,12 +67,16 @@ class Layer(NamedTuple):
 
 @dataclass(frozen=True)
 class Graph:
-    """`mean` and `std` are those of the `normalize` layer, for pixel values from 0 to 255."""
+    """`mean` and `std` are those of the `normalize` layer, for pixel values from 0 to 255.
+
+    A `decode` layer reads a detector's box heads and then its class heads, and `anchors` has each box head's.
+    """
 
     layers: tuple[Layer, ...]
     outputs: tuple[str, ...]
     mean: tuple[float, ...]
     std: tuple[float, ...]
+    anchors: tuple[tuple[tuple[float, float], ...], ...] = ()
 
     @property
     def input(self) -> Layer:
@@ -84,7 +89,7 @@ class Graph:
     @cached_property
     def key(self) -> str:
         """The same for any two specs that build the same network."""
-        return digest([self.layers, self.outputs, self.mean, self.std])
+        return digest([self.layers, self.outputs, self.mean, self.std, *self.anchors])
 
 
 class GraphBuilder:

@@ -8,6 +8,7 @@ from search_engine.architecture.blocks import BLOCKS, emit_layer
 from search_engine.architecture.cost import count
 from search_engine.architecture.graph import Graph, GraphBuilder, Layer, Shape
 from search_engine.architecture.spec import Architecture, Head
+from search_engine.architecture.ssdlite import emit_ssdlite
 
 # ImageNet's statistics, which pretrained weights expect. Being the same for all data, they let searches on different
 # datasets share a network's measurements.
@@ -29,22 +30,29 @@ def _backbone(graph: GraphBuilder, architecture: Architecture) -> Layer:
     return x
 
 
-@lru_cache(maxsize=256)
-def build_graph(architecture: Architecture) -> Graph:
-    channels, head = architecture.channels, architecture.head
-    graph = GraphBuilder(Shape(channels, *architecture.resolution))
-    x = _backbone(graph, architecture)
-    if head.width:
-        x = graph.conv_norm("head/conv", x, head.width, head.activation)
+def _classifier(graph: GraphBuilder, x: Layer, head: Head, classes: int) -> Layer:
     x = graph.global_pool("head/pool", x)
     if head.hidden:
         x = graph.activation(graph.conv("head/hidden", x, head.hidden, bias=True), head.activation)
     if head.dropout:
         x = graph.emit("head/dropout", "dropout", x, rate=head.dropout)
-    x = graph.emit("logits", "linear", x, shape=Shape(architecture.classes), bias=True)
+    return graph.emit("logits", "linear", x, shape=Shape(classes), bias=True)
+
+
+@lru_cache(maxsize=256)
+def build_graph(architecture: Architecture) -> Graph:
+    channels, head, classes = architecture.channels, architecture.head, architecture.classes
+    graph = GraphBuilder(Shape(channels, *architecture.resolution))
+    x = _backbone(graph, architecture)
+    if head.width:
+        x = graph.conv_norm("head/conv", x, head.width, head.activation)
+    if detector := architecture.detector:
+        x, anchors = emit_ssdlite(graph, detector, classes), tuple(filter(None, detector.anchors))
+    else:
+        x, anchors = _classifier(graph, x, head, classes), ()
     if architecture.normalization == "symmetric":
-        return Graph(tuple(graph.layers), (x.name,), (127.5,) * channels, (127.5,) * channels)
-    return Graph(tuple(graph.layers), (x.name,), _MEAN[channels], _STD[channels])
+        return Graph(tuple(graph.layers), (x.name,), (127.5,) * channels, (127.5,) * channels, anchors)
+    return Graph(tuple(graph.layers), (x.name,), _MEAN[channels], _STD[channels], anchors)
 
 
 def describe(architecture: Architecture) -> list[str]:
@@ -68,19 +76,18 @@ class Part(NamedTuple):
 def outline(architecture: Architecture) -> list[Part]:
     """The stem, each stage and the head, with its output's shape and its cost."""
     stem, head = architecture.stem, architecture.head
-    head_steps = [
-        head.width and f"Conv 1×1 to {head.width}",
-        "mean",
-        head.hidden and f"linear to {head.hidden}",
-        "linear",
-    ]
+    graph = build_graph(architecture)
+    head_steps = [head.width and f"Conv 1×1 to {head.width}"]
+    if maps := len(graph.anchors):
+        head_steps.append(f"SSDLite on {maps} map{'s' * (maps > 1)}")
+    else:
+        head_steps += ["mean", head.hidden and f"linear to {head.hidden}", "linear"]
     designs = [
         ("Stem", f"Conv {stem.kernel}×{stem.kernel}" + ", max pool" * stem.max_pool, 1, ""),
         *((f"Stage {at}", BLOCKS[s.block].label(s), s.layers, s.skip) for at, s in enumerate(architecture.stages, 1)),
         ("Head", ", ".join(step for step in head_steps if step), 1, ""),
     ]
-    inner = build_graph(architecture).layers[2:]
-    groups = groupby(inner, lambda layer: "head" if layer.op == "linear" else layer.name.split("/")[0])
+    groups = groupby(graph.layers[2:], lambda x: x.name.startswith(("stem", "stage")) and x.name.split("/")[0])
     parts = []
     for (name, design, repeats, skip), (_, group) in zip(designs, groups, strict=True):
         layers = list(group)
@@ -110,7 +117,7 @@ def layer_rows(architecture: Architecture) -> list[LayerRow]:
             end = 1 + max(at for at, layer in enumerate(remaining) if layer.name.startswith(own))
             layers, remaining = remaining[:end], remaining[end:]
             stages = (*architecture.stages[: number - 1], stage.replace(layers=index + 1))
-            so_far = architecture.replace(stages=stages, head=Head(), classes=2)
+            so_far = architecture.replace(stages=stages, head=Head(), classes=2, detector=None)
             name = ("" if rows else "Stem and ") + f"{number}.{index + 1}"
             rows.append(
                 LayerRow(name, BLOCKS[stage.block].label(stage.layer(index)), layers[-1].shape, *count(layers), so_far)

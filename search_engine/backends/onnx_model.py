@@ -8,6 +8,7 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from search_engine.architecture.graph import Graph, Layer
+from search_engine.architecture.ssdlite import SIZE_STEP, Decoding
 from search_engine.backends.quantisation import CLIPPING, SIGMOID_INPUT_GRID, Grid, Quantisation, gate_grid
 from search_engine.backends.weights import Weights, for_inference, halved
 
@@ -61,7 +62,30 @@ class _Writer:
                 return self.node("MaxPool", inputs, name, **window)
             case "activation":
                 return self.activation(layer.function, inputs[0], name)
+            case "decode":
+                return self.decode(layer, inputs, name)
         return self.node(_PLAIN_OPS[layer.op], inputs, name)
+
+    def decode(self, layer: Layer, heads: list[str], name: str) -> str:
+        def step(op: str, part: str, *inputs: str, **attributes: Any) -> str:
+            return self.node(op, list(inputs), f"{name}/{part}", **attributes)
+
+        def joined(part: str, maps: list[str], values: int) -> str:
+            shape = self.constant(f"{name}.{part}_shape", [0, values, -1], np.int64)
+            return step(
+                "Concat", part, *(step("Reshape", f"{part}{at}", x, shape) for at, x in enumerate(maps)), axis=2
+            )
+
+        known = {part: self.constant(f"{name}.{part}", x) for part, x in Decoding.of(self.graph)._asdict().items()}
+        offsets, sizes = split = [f"{name}/offsets", f"{name}/sizes"]
+        boxes = joined("boxes", heads[: len(heads) // 2], 4)
+        self.nodes.append(helper.make_node("Split", [boxes], split, name=f"{name}/split", axis=1))
+        centres = step("Add", "centres", step("Mul", "shifts", offsets, known["steps"]), known["centres"])
+        growth = step("Exp", "growth", step("Mul", "logs", sizes, self.constant(f"{name}.size_step", SIZE_STEP)))
+        halves = step("Mul", "halves", growth, known["halves"])
+        corners = step("Sub", "near", centres, halves), step("Add", "far", centres, halves)
+        logits = joined("logits", heads[len(heads) // 2 :], layer.shape.channels - 4)
+        return self.node("Concat", [*corners, logits], name, axis=1)
 
     def flatten(self, layer: Layer, x: str) -> str:
         return self.node("Flatten", [x], f"{layer.name}/flat")
@@ -165,7 +189,7 @@ def to_onnx(
     quantisation: Quantisation | None = None,
     taps: Sequence[str] = (),
 ) -> bytes:
-    """Takes `image`, float32 pixel values from 0 to 255 as [batch, channels, height, width], and gives `logits`.
+    """Takes `image`, float32 pixel values from 0 to 255 as [batch, channels, height, width].
 
     `half` stores the weights as float16. `taps` are layers whose outputs are given too.
     """
@@ -175,7 +199,7 @@ def to_onnx(
         writer.write(layer)
 
     def described(layer: Layer) -> onnx.ValueInfoProto:
-        shape = layer.shape[:1] if layer.op == "linear" else layer.shape
+        shape = layer.shape[: {"linear": 1, "decode": 2}.get(layer.op)]
         return helper.make_tensor_value_info(layer.name, TensorProto.FLOAT, ["batch", *shape])
 
     outputs = [described(graph.by_name[name]) for name in dict.fromkeys([*graph.outputs, *taps])]

@@ -59,7 +59,7 @@ class QuantisedWeights(NamedTuple):
 
 
 def block_of(layer: Layer) -> str:
-    """The unit that is left in float or not: the stem, one layer of a stage, the head or the logits."""
+    """The unit that is left in float or not: the stem, one layer of a stage, the head, or a part after it."""
     parts = layer.name.split("/")
     return "/".join(parts[: 2 if parts[0].startswith("stage") else 1])
 
@@ -104,7 +104,7 @@ class Quantisation:
         return cls(choose_grids(graph, dict.fromkeys(graph.by_name, (-4, 4))))
 
     def covers(self, layer: Layer) -> bool:
-        return layer.op not in ("input", "normalize") and block_of(layer) not in self.in_float
+        return layer.op not in ("input", "normalize", "decode") and block_of(layer) not in self.in_float
 
     def gate_factors(self, layer: Layer) -> np.ndarray:
         return self.gate_steps.get(layer.name, np.full(layer.shape.channels, 255, np.uint8))

@@ -1,11 +1,13 @@
 """The layer graph as a TFLite model: built-in operators only, and channels last throughout."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 from ai_edge_litert.schema_py_generated import ActivationFunctionType, Padding
 
 from search_engine.architecture.graph import Graph, Layer, Shape
+from search_engine.architecture.ssdlite import SIZE_STEP, Decoding
 from search_engine.backends.quantisation import CLIPPING, SIGMOID_INPUT_GRID, Grid, Quantisation, gate_grid
 from search_engine.backends.tflite_file import TfliteFile
 from search_engine.backends.weights import Weights, for_inference, halved
@@ -31,7 +33,8 @@ class _Writer:
 
     def tensor(self, name: str, like: Layer, grid: Grid | None, margin: int = 0) -> int:
         channels, height, width = like.shape
-        shape = [-1, channels] if like.op == "linear" else [-1, height + 2 * margin, width + 2 * margin, channels]
+        ends = {"linear": [channels], "decode": [channels, height]}
+        shape = [-1, *ends.get(like.op, [height + 2 * margin, width + 2 * margin, channels])]
         return (
             self.file.tensor(name, shape, grid.scale, grid.zero + _FIRST_STEP)
             if grid
@@ -134,7 +137,46 @@ class _Writer:
                 return emit("MUL", inputs, output, "Mul", **fused)
             case "activation":
                 return self.activation(layer, x, output)
+            case "decode":
+                return self.decode(layer, inputs, output)
         raise ValueError(f"no TFLite operator for {layer.op}")
+
+    def decode(self, layer: Layer, heads: list[int], output: int) -> int:
+        name, file, anchors = layer.name, self.file, layer.shape.height
+
+        def step(op: str, part: str, shape: list[int], *inputs: int, options: str = "", **settings: Any) -> int:
+            return file.operator(op, inputs, file.tensor(f"{name}/{part}", [-1, *shape]), options, **settings)
+
+        def pairs(op: str, part: str, *inputs: int) -> int:
+            return step(op, part, [2, anchors], *inputs, options=op.title())
+
+        def whole(part: str, *values: int) -> int:
+            return file.constant(f"{name}.{part}", np.array(values, np.int32))
+
+        def joined(part: str, maps: slice, values: int) -> int:
+            flat = []
+            for at, (source, x) in enumerate(zip(layer.inputs[maps], heads[maps], strict=True)):
+                shape = self.graph.by_name[source].shape
+                rows = [values, prod(shape) // values]
+                x = step("TRANSPOSE", f"{part}{at}/planes", list(shape), x, planes)
+                flat.append(step("RESHAPE", f"{part}{at}", rows, x, whole(f"{part}{at}", -1, *rows)))
+            if len(flat) == 1:
+                return flat[0]
+            return step("CONCATENATION", part, [values, anchors], *flat, options="Concatenation", axis=2)
+
+        known = {part: file.constant(f"{name}.{part}", x) for part, x in Decoding.of(self.graph)._asdict().items()}
+        planes, two_rows = whole("planes", 0, 3, 1, 2), whole("two_rows", -1, 2, anchors)
+        boxes = joined("boxes", slice(len(heads) // 2), 4)
+        offsets, sizes = (
+            step("SLICE", part, [2, anchors], boxes, whole(part, 0, first, 0), two_rows)
+            for part, first in (("offsets", 0), ("sizes", 2))
+        )
+        centres = pairs("ADD", "centres", pairs("MUL", "shifts", offsets, known["steps"]), known["centres"])
+        growth = pairs("EXP", "growth", pairs("MUL", "logs", sizes, self.number(f"{name}.size_step", SIZE_STEP)))
+        halves = pairs("MUL", "halves", growth, known["halves"])
+        corners = pairs("SUB", "near", centres, halves), pairs("ADD", "far", centres, halves)
+        logits = joined("logits", slice(len(heads) // 2, None), layer.shape.channels - 4)
+        return file.operator("CONCATENATION", [*corners, logits], output, "Concatenation", axis=1)
 
     def activation(self, layer: Layer, x: int, output: int) -> int:
         int8 = self.is_int8(layer)
@@ -163,7 +205,7 @@ class _Writer:
 
 
 def to_tflite(graph: Graph, weights: Weights, half: bool = False, quantisation: Quantisation | None = None) -> bytes:
-    """Takes `image`, float32 pixel values from 0 to 255 as [batch, height, width, channels], and gives `logits`.
+    """Takes `image`, float32 pixel values from 0 to 255 as [batch, height, width, channels].
 
     `half` stores the weights as float16.
     """

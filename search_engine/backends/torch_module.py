@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from search_engine.architecture.graph import NORM_EPSILON, Graph, Layer
+from search_engine.architecture.ssdlite import SIZE_STEP, Decoding
 from search_engine.backends.weights import Weights
 
 _ACTIVATIONS: dict[str, type[nn.Module]] = {
@@ -58,6 +59,24 @@ class _Linear(nn.Linear):
         return super().forward(input.flatten(1))
 
 
+class _Decode(nn.Module):
+    decoding: Tensor
+
+    def __init__(self, graph: Graph, classes: int) -> None:
+        super().__init__()
+        self.classes = classes
+        self.register_buffer("decoding", torch.stack(list(map(torch.tensor, Decoding.of(graph)))), persistent=False)
+
+    def forward(self, *heads: Tensor) -> Tensor:
+        def joined(maps: tuple[Tensor, ...], values: int) -> Tensor:
+            return torch.cat([x.reshape(len(x), values, -1) for x in maps], 2).float()
+
+        centres, steps, halves = self.decoding
+        offsets, sizes = joined(heads[: len(heads) // 2], 4).chunk(2, 1)
+        centres, halves = centres + offsets * steps, halves * (sizes * SIZE_STEP).exp()
+        return torch.cat([centres - halves, centres + halves, joined(heads[len(heads) // 2 :], self.classes)], 1)
+
+
 def _conv_with_fixed_norm(conv: nn.Conv2d, norm: nn.BatchNorm2d, x: Tensor) -> Tensor:
     assert norm.running_mean is not None and norm.running_var is not None
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
@@ -95,6 +114,8 @@ def _module(layer: Layer, graph: Graph, drop_path: float) -> nn.Module:
             return _DropPath(layer.rate * drop_path)
         case "linear":
             return _Linear(layer.in_channels, channels)
+        case "decode":
+            return _Decode(graph, channels - 4)
     raise ValueError(f"no torch module for {layer.op}")
 
 
