@@ -1,11 +1,19 @@
 """Where datasets, weights and bundles are kept."""
 
+import errno
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Protocol
+
+from search_engine.errors import Stopped
+
+
+class StoreUnavailable(Stopped, OSError):
+    """The disk is full, or the storage server does not answer. It is no fault of the job, which can go on later."""
 
 
 class Store(Protocol):
@@ -15,6 +23,9 @@ class Store(Protocol):
         """A local copy to read."""
 
     def exists(self, name: str) -> bool: ...
+
+    def names(self, folder: str = "") -> Iterator[str]:
+        """Every file under a name."""
 
     def writing(self, name: str) -> AbstractContextManager[Path]:
         """A local path to write. The file is stored when the block ends without an error."""
@@ -36,6 +47,10 @@ class FolderStore:
     def exists(self, name: str) -> bool:
         return self.path(name).exists()
 
+    def names(self, folder: str = "") -> Iterator[str]:
+        for parent, _, files in os.walk(self.path(folder), followlinks=True):
+            yield from (Path(parent, file).relative_to(self.root).as_posix() for file in files)
+
     def writing(self, name: str) -> AbstractContextManager[Path]:
         return replacing(self.path(name))
 
@@ -53,12 +68,27 @@ class FolderStore:
 
 
 @contextmanager
+def needing_room(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        # By its words, since safetensors raises a type of its own.
+        if any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT)):
+            raise StoreUnavailable(f"The disk that holds {folder} is full.") from None
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Write beside `path`, then rename, so that a crash never leaves half a file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        yield partial
-        partial.replace(path)
+        with needing_room(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield partial
+            with partial.open("rb") as written:
+                os.fsync(written.fileno())  # a row may refer to it next, and rows survive a power cut
+            partial.replace(path)
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            partial.unlink()

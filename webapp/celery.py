@@ -17,6 +17,15 @@ app.config_from_object("django.conf:settings", namespace="CELERY")
 CONTROL, SHORT, TRAIN = "control", "short", "train"
 
 
+def broker_problem() -> str:
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+    except (OperationalError, RedisError) as error:
+        return str(error) or type(error).__name__
+    return ""
+
+
 def send(task: str, row_id: int, queue: str) -> None:
     """Sent once the transaction has committed. A message that is lost is made up for by the sweeper."""
 

@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
+from django.conf import settings
 from django.contrib.auth.decorators import login_not_required
 from django.db import Error as DatabaseError
 from django.http import HttpRequest, JsonResponse
-from kombu.exceptions import OperationalError
 
-from webapp.celery import CONTROL, SHORT, TRAIN, app
+from webapp.celery import CONTROL, SHORT, TRAIN, broker_problem
 from webapp.hosts.models import Host
 from webapp.jobs.models import Worker
 
@@ -18,6 +18,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
     with suppress(DatabaseError):
         queues = Worker.alive().values_list("queue", flat=True)
         parts |= dict.fromkeys(queues, True) | {"agent": Host.local().online, "database": True}
-    with suppress(OperationalError), app.connection_for_write() as broker:
-        parts["broker"] = bool(broker.ensure_connection(max_retries=0))
+    parts["broker"] = not broker_problem()
+    if settings.TRAINERS == 0:  # the server is well even while no worker has joined
+        del parts[TRAIN]
     return JsonResponse(parts, status=200 if all(parts.values()) else 503)

@@ -8,6 +8,7 @@ import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import quote
 
 import platformdirs
@@ -17,6 +18,13 @@ from search_engine.errors import InputError
 DATABASE_NAME, DATABASE_USER = "archscout", "archscout"
 # Only part of the socket's name: nothing listens on a port.
 POSTGRES_PORT = 5432
+T = TypeVar("T")
+
+
+def whole_number(variable: str, default: T) -> int | T:
+    if (text := os.environ.get(variable, "").strip()) and not text.isdecimal():
+        raise InputError(f"{variable} must be a whole number, not {text!r}.")
+    return int(text) if text else default
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,13 @@ from urllib.parse import urlsplit
 
 import dj_database_url
 
-from webapp.home import Home
+from webapp.home import Home, whole_number
 
 HOME = Home.current()
 STORE_ROOT = HOME.folder("files")
+STORAGE_URL = os.environ.get("STORAGE_URL", "").rstrip("/")
+CACHE_GB = whole_number("ARCHSCOUT_CACHE_GB", 20)
+TRAINERS = whole_number("ARCHSCOUT_TRAINERS", None)
 FRONTEND = Path(str(files("frontend")))
 
 DEBUG = False
@@ -27,7 +30,12 @@ if PUBLIC_URL := os.environ.get("ARCHSCOUT_URL", "").rstrip("/"):
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 if PUBLIC_URL.startswith("https://"):
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
-    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST, SECURE_HSTS_SECONDS = urlsplit(PUBLIC_URL).netloc, 30 * 24 * 3600
+    # Health checks, the local agent and scripts on the server itself call from behind the proxy.
+    SECURE_REDIRECT_EXEMPT = ["^healthz$", "^agent/", "^api/"]
+    # HSTS for subdomains, and its preloading, are for the domain's owner to decide.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -60,6 +68,7 @@ MIDDLEWARE = [
     "webapp.accounts.middleware.SignInRequired",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "webapp.files.ExplainStoreTrouble",
 ]
 ROOT_URLCONF = "webapp.urls"
 TEMPLATES = [
@@ -89,6 +98,9 @@ DATABASES = {
         os.environ.get("DATABASE_URL") or HOME.database_url, conn_max_age=600, conn_health_checks=True
     )
 }
+# A connection whose other end is gone fails within a minute, and is made again.
+_GIVE_UP = {"connect_timeout": 10, "keepalives_idle": 20, "keepalives_interval": 5, "tcp_user_timeout": 40_000}
+DATABASES["default"]["OPTIONS"] = _GIVE_UP | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "accounts.User"
@@ -134,9 +146,11 @@ CELERY_IMPORTS = ["webapp.jobs.worker"]
 CELERY_TASK_IGNORE_RESULT = True
 # The sweeper sends again what was not delivered, so a request never waits for a broker that is down.
 CELERY_TASK_PUBLISH_RETRY = False
-CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0}
+CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 5, "socket_timeout": 20}
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+# Celery would otherwise open a new connection to Postgres for every task.
+CELERY_DB_REUSE_MAX = 1000
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 

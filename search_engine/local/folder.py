@@ -1,5 +1,6 @@
 """A search's output folder: its results, and under `work/` what an interrupted search needs to go on."""
 
+import re
 import zipfile
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from pydantic import BaseModel
 
 from search_engine.datasets.dataset import DatasetInfo
 from search_engine.errors import InputError
+from search_engine.leftovers import JOB_FILE, JOBS, delete_files, unused
 from search_engine.reports.html import report_html
 from search_engine.reports.tables import write_trials
 from search_engine.reports.view import Row, SearchView
@@ -49,8 +51,14 @@ class OutputFolder:
         return None
 
     def save(self, saved: Saved) -> None:
+        content = saved.model_dump_json()
         with self.store.writing(_SAVED) as path:
-            path.write_text(saved.model_dump_json(), "utf-8")
+            path.write_text(content, "utf-8")
+        if saved.state.phase == "done":  # nothing more is trained here, and a bundle has its model's weights
+            used = set(saved.unpacked.values())
+        else:
+            used = {*re.findall(JOB_FILE, content), *(f"{JOBS}/{task}" for task in saved.state.open_tasks)}
+        delete_files(self.store, unused(self.store.names(JOBS), used), used)
 
     def write_results(self, title: str, search: Search) -> SearchView:
         view = SearchView(search.config, search.state, [Row.of(candidate) for candidate in search.candidates])

@@ -1,7 +1,9 @@
 """Commands that run the server or use its database."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -20,6 +22,50 @@ def up(host: str, port: int) -> None:
     from webapp.launcher.up import up
 
     up(host, port)
+
+
+@click.command()
+def worker() -> None:
+    """Lend this machine's GPUs or cores to a server, named by DATABASE_URL, BROKER_URL and STORAGE_URL."""
+    from webapp.launcher.worker import work
+
+    work()
+
+
+@contextmanager
+def _connected() -> Iterator[None]:
+    from webapp.home import Home
+    from webapp.launcher.schema import connect
+    from webapp.launcher.services import database
+
+    os.umask(0o077)
+    with database(Home.current()):
+        connect()
+        yield
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+def backup(file: Path) -> None:
+    """Write the database and the files to one zip FILE. The server may be running."""
+    from webapp.home import Home
+
+    if not os.environ.get("DATABASE_URL") and not (Home.current().path / "postgres").exists():
+        raise InputError(f"There is no database in {Home.current().path}. Set ARCHSCOUT_HOME or DATABASE_URL.")
+    with _connected():
+        from webapp.launcher.backup import backup
+
+        click.echo(f"Wrote the database and {backup(file):,} files to {file}.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+def restore(file: Path) -> None:
+    """Read a backup into a new home, or into an empty database and bucket."""
+    with _connected():
+        from webapp.launcher.backup import restore
+
+        click.echo(f"Restored the database and {restore(file):,} files. Start the server with archscout up.")
 
 
 @contextmanager

@@ -3,23 +3,25 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import connection, transaction
+from django.db import transaction
 
 from search_engine.datasets.dataset import DatasetInfo
+from webapp import locks
 from webapp.datasets.models import Dataset
 from webapp.files import get_store
 
 
 @contextmanager
 def _alone_with(info: DatasetInfo) -> Iterator[None]:
-    with transaction.atomic(), connection.cursor() as cursor:
-        cursor.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [info.folder])
+    with transaction.atomic():
+        locks.lock_until_commit(info.folder)
         yield
 
 
 def release(info: DatasetInfo) -> None:
     with _alone_with(info):
         if not Dataset.objects.filter(imported__key=info.key).exists():
+            locks.lock_until_commit(locks.FILES, shared=True)
             get_store().delete(info.folder)
 
 

@@ -1,3 +1,4 @@
+import uuid
 from datetime import timedelta
 
 from django.db import models
@@ -31,7 +32,7 @@ class Job(models.Model):
     attempt = models.IntegerField(default=0)
     deaths = models.IntegerField(default=0)
     worker = models.CharField(max_length=300, blank=True)
-    # When it was last sent to the broker, while queued; its last heartbeat, while running.
+    # When it began to wait, while queued; its last heartbeat, while running.
     touched_at = models.DateTimeField(db_default=Now())
     progress = models.FloatField(default=0)
     curves = models.JSONField(default=dict)
@@ -55,9 +56,23 @@ class Job(models.Model):
         return self.result["reason"] if self.result and self.result["kind"] == "failed" else ""
 
 
+class Deployment(models.Model):
+    """The only row. `key` is also in the store, and `code` names what the server last ran."""
+
+    key = models.UUIDField(default=uuid.uuid4)
+    code = models.CharField(max_length=100)
+
+    def __str__(self) -> str:
+        return self.code
+
+
 class Worker(models.Model):
+    """`trouble` says why it had to hand its last job back, until one succeeds."""
+
     name = models.CharField(max_length=300, primary_key=True)
     queue = models.CharField(max_length=16)
+    device = models.CharField(max_length=16, db_default="cpu")
+    trouble = models.TextField(db_default="")
     seen_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -7,17 +7,17 @@ from django.db import connection, transaction
 from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
-from search_engine.jobs import JOB, MAX_ATTEMPTS, PROCESS_DIED, TRAINER_KINDS
+from search_engine.jobs import JOB, MAX_ATTEMPTS, PROCESS_DIED, TRAINER_KINDS, Failed
 from search_engine.schema import Spec
 from webapp.celery import CONTROL, SHORT, TRAIN, send
-from webapp.jobs.models import SILENT_FOR, Job
+from webapp.jobs.models import SILENT_FOR, Job, Worker
 from webapp.networks.reuse import remember
 
 IMPORT = "import"
-RESEND_AFTER = timedelta(seconds=10)
-# An agent sends no heartbeats, which would disturb its timing.
-MEASUREMENT_LOST_AFTER = timedelta(minutes=5)
-_WANTED = Q(paused=False) & (Q(search__isnull=True) | Q(search__status="running"))
+RESEND_AFTER = timedelta(seconds=2)
+# An agent's heartbeats are few, so as not to disturb its timing, and there are none while it fetches a model.
+MEASUREMENT_LOST_AFTER = timedelta(minutes=2)
+WANTED = Q(paused=False) & (Q(search__isnull=True) | Q(search__status="running"))
 
 
 def channel(host_id: int) -> str:
@@ -46,7 +46,7 @@ def wake_search(search_id: int) -> None:
 def claim(jobs: QuerySet[Job], worker: str) -> Job | None:
     """The oldest of these that is still queued and wanted, now running; or None."""
     with transaction.atomic():
-        queued = jobs.filter(_WANTED, status=Job.Status.QUEUED).order_by("id")
+        queued = jobs.filter(WANTED, status=Job.Status.QUEUED).order_by("id")
         if job := queued.select_for_update(skip_locked=True, of=["self"]).first():
             job.status, job.attempt, job.worker, job.touched_at = Job.Status.RUNNING, job.attempt + 1, worker, Now()
             job.save(update_fields=["status", "attempt", "worker", "touched_at"])
@@ -60,7 +60,7 @@ def _held(job: Job) -> QuerySet[Job]:
 def heartbeat(job: Job) -> bool:
     """Save its progress. False if this attempt should stop."""
     held = _held(job).update(touched_at=Now(), progress=job.progress, curves=job.curves)
-    return bool(held) and Job.objects.filter(_WANTED, pk=job.pk).exists()
+    return bool(held) and Job.objects.filter(WANTED, pk=job.pk).exists()
 
 
 @transaction.atomic
@@ -68,7 +68,7 @@ def finish(job: Job, result: Spec) -> bool:
     """False if the job has passed to another attempt, whose result will count in place of this one."""
     if not _held(job).update(status=Job.Status.DONE, result=result.plain(), progress=1, curves={}, touched_at=Now()):
         return False
-    if job.kind != IMPORT:
+    if job.kind != IMPORT and not isinstance(result, Failed):
         remember(JOB.validate_python(job.payload), result, job.host)
     if job.search_id:
         wake_search(job.search_id)
@@ -90,13 +90,21 @@ def recover(jobs: QuerySet[Job]) -> None:
 
 
 def announce_queued(jobs: QuerySet[Job]) -> None:
-    for job in jobs.filter(_WANTED, status=Job.Status.QUEUED).order_by("id").defer("payload"):
-        Job.objects.filter(pk=job.pk, status=Job.Status.QUEUED).update(touched_at=Now())
+    for job in jobs.filter(WANTED, status=Job.Status.QUEUED).order_by("id").defer("payload"):
         announce(job)
 
 
 def sweep() -> None:
-    """Make up for dead workers and lost messages."""
+    """Make up for dead workers."""
     silent = Q(host=None, touched_at__lt=Now() - SILENT_FOR) | Q(touched_at__lt=Now() - MEASUREMENT_LOST_AFTER)
     recover(Job.objects.filter(silent))
-    announce_queued(Job.objects.filter(touched_at__lt=Now() - RESEND_AFTER))
+
+
+def wake_idle_workers() -> None:
+    """Make up for lost messages. None is sent for a busy worker, so they do not pile up behind a long training."""
+    busy = Job.objects.filter(status=Job.Status.RUNNING).values("worker")
+    waiting = Job.objects.filter(WANTED, status=Job.Status.QUEUED, host=None, touched_at__lt=Now() - RESEND_AFTER)
+    for name, kinds in ((TRAIN, Q(kind__in=TRAINER_KINDS)), (SHORT, ~Q(kind__in=TRAINER_KINDS))):
+        idle = Worker.alive().filter(queue=name).exclude(name__in=busy).count()
+        for job in waiting.filter(kinds).order_by("id").defer("payload")[:idle]:
+            announce(job)

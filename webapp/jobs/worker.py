@@ -4,51 +4,64 @@ import copy
 import logging
 import math
 import os
+import signal
+import sys
 import threading
 import time
+import traceback
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
 from typing import Any, TypeVar
 
 from celery import signals
-from django.db import InterfaceError, OperationalError, close_old_connections
+from django.db import InterfaceError, InternalError, OperationalError, close_old_connections
 from django.db.models.functions import Now
 
 from search_engine.errors import Stopped
 from search_engine.jobs import JOB, guarded, run_job
 from search_engine.schema import Spec
+from search_engine.store import StoreUnavailable
 from search_engine.workplace import Workplace
 from webapp.celery import CONTROL, TRAIN, app
 from webapp.datasets.importing import run_import
 from webapp.files import get_store
-from webapp.jobs import queue
-from webapp.jobs.models import HEARTBEAT_S, Job, Worker
+from webapp.jobs import leftovers, queue, sharing, upkeep
+from webapp.jobs.models import HEARTBEAT_S, Deployment, Job, Worker
 from webapp.searches.executor import advance
-from webapp.searches.models import Search
 
 log = logging.getLogger(__name__)
-SWEEP_EVERY_S = 2.0
 T = TypeVar("T")
+DEVICE = os.environ.get("ARCHSCOUT_DEVICE", "cpu")
+_INTERRUPT = signal.SIGUSR2
+_REST_AFTER_TROUBLE_S = 3
+# On a large server a periodic task takes longer, and then runs less often.
+_PERIODIC_SHARE = 0.02
 
 
 class _ThisProcess:
-    name = ""
+    name = queue = trouble = ""
     job: Job | None = None
-    stop_job = False
+    # The job that should save its work and stop, and the one whose work nobody wants any more.
+    stopping: Job | None = None
+    cancelled: Job | None = None
     closing = False
 
 
 this = _ThisProcess()
 
 
-def _every(seconds: float, action: Callable[[], None]) -> None:
+def _every(seconds: float, action: Callable[[], None], share: float = math.inf) -> None:
     def repeat() -> None:
         while True:
+            started = time.monotonic()
             try:
                 close_old_connections()
                 action()
             except Exception:
                 log.exception("A periodic task failed.")
-            time.sleep(seconds)
+            time.sleep(max(seconds, min(3600, (time.monotonic() - started) / share)))
 
     threading.Thread(target=repeat, daemon=True).start()
 
@@ -59,36 +72,53 @@ def _patiently(action: Callable[[], T]) -> T:
         try:
             close_old_connections()
             return action()
-        except (OperationalError, InterfaceError) as error:
+        except (OperationalError, InterfaceError, InternalError) as error:
             if this.closing:
                 raise
             log.warning("Waiting for the database: %s", error)
             time.sleep(1)
 
 
-def _sweep() -> None:
-    queue.sweep()
-    for search_id in Search.objects.filter(status=Search.Status.RUNNING).values_list("id", flat=True):
-        queue.wake_search(search_id)  # its clock moves on even when no job ends
+def _beat() -> None:
+    state = {"queue": this.queue, "device": DEVICE, "trouble": this.trouble, "seen_at": Now()}
+    if not Worker.objects.filter(name=this.name).update(**state):
+        Worker.objects.create(name=this.name, **state)
+    if (job := this.job) and not queue.heartbeat(job):
+        if this.stopping is job and not Job.objects.filter(pk=job.pk).exists():
+            this.cancelled = job
+            signal.raise_signal(_INTERRUPT)
+        this.stopping = job
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    """Ends a cancelled job that has not asked for a while whether to go on, as when it scores a large split."""
+    callers = [caller.f_code for caller, _ in traceback.walk_stack(frame)]
+    # A library that is half imported would stay broken.
+    importing = any(code.co_filename.startswith("<frozen importlib") for code in callers)
+    if this.job is this.cancelled and _work.__code__ in callers and not importing:
+        raise Stopped
+
+
+def prepare_trainer() -> None:
+    if sys.platform == "linux":  # short of memory, the kernel should take a trainer and not the database
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_text("800")
+    from search_engine.training.loop import prepare_process
+
+    prepare_process(int(os.environ.get("ARCHSCOUT_THREADS", 1)))
 
 
 @signals.celeryd_after_setup.connect
 def _prepare(sender: str, instance: Any, **_: Any) -> None:
-    this.name, (own_queue,) = sender, instance.app.amqp.queues.consume_from
-
-    def beat() -> None:
-        Worker.objects.update_or_create(name=this.name, defaults={"queue": own_queue, "seen_at": Now()})
-        if (job := this.job) and not queue.heartbeat(job) and job is this.job:
-            this.stop_job = True
-
+    this.name, (this.queue,) = sender, instance.app.amqp.queues.consume_from
     _patiently(lambda: queue.recover(Job.objects.filter(worker=this.name, host=None)))
-    _every(HEARTBEAT_S, beat)
-    if own_queue == CONTROL:
-        _every(SWEEP_EVERY_S, _sweep)
-    if own_queue == TRAIN:
-        from search_engine.training.loop import prepare_process
-
-        prepare_process(int(os.environ.get("ARCHSCOUT_THREADS", 1)))
+    signal.signal(_INTERRUPT, _interrupt)
+    _every(HEARTBEAT_S, _beat)
+    if this.queue == CONTROL:
+        _every(upkeep.SWEEP_EVERY_S, upkeep.Sweeper())
+        _every(upkeep.TIDY_EVERY_S, leftovers.tidy, _PERIODIC_SHARE)
+    if this.queue == TRAIN:
+        prepare_trainer()
 
 
 @signals.worker_shutting_down.connect
@@ -99,7 +129,7 @@ def _close(**_: Any) -> None:
 def _workplace(job: Job) -> Workplace:
     def report(done: float) -> bool:
         job.progress = done
-        return not (this.stop_job or this.closing)
+        return not (this.stopping is job or this.closing)
 
     def show(curves: dict[str, Any]) -> None:
         job.curves = copy.deepcopy(curves)  # the heartbeat saves it from another thread
@@ -107,30 +137,47 @@ def _workplace(job: Job) -> Workplace:
     deadline = math.inf
     if job.search and job.deadline_s:
         deadline = time.monotonic() + job.deadline_s - job.search.now_s()
-    device = os.environ.get("ARCHSCOUT_DEVICE", "cpu")
-    return Workplace(get_store(), f"jobs/{job.pk}", device, deadline, report, job.attempt, show)
+    return Workplace(get_store(), f"jobs/{job.pk}", DEVICE, deadline, report, job.attempt, show)
+
+
+def _claim(job_id: int) -> Job | None:
+    if (code := os.environ.get("ARCHSCOUT_CODE")) and not Deployment.objects.filter(code=code).exists():
+        return None  # the server was upgraded, and this machine's launcher is about to say so
+    if this.queue == TRAIN:  # a message only wakes a trainer, which takes the job whose turn it is
+        return sharing.claim_training(this.name)
+    return queue.claim(Job.objects.filter(pk=job_id), this.name)
+
+
+def _work(job: Job, place: Workplace) -> Spec:
+    if job.dataset:
+        return run_import(job.dataset, place)
+    return run_job(JOB.validate_python(job.payload), place)
 
 
 @app.task(name="run_job")
 def run(job_id: int) -> None:
-    if not (job := queue.claim(Job.objects.filter(pk=job_id), this.name)):
+    if not (job := _patiently(lambda: _claim(job_id))):
         return  # delivered twice, or its search has stopped
-    place = _workplace(job)
-    this.job, this.stop_job = job, False
-    result: Spec
+    place = _patiently(lambda: _workplace(job))
+    this.job = job
     try:
-        if job.dataset:
-            result = guarded(run_import, job.dataset, place)
-        else:
-            result = run_job(JOB.validate_python(job.payload), place)
-        if not _patiently(lambda: queue.finish(job, result)):
-            place.store.delete(place.output(""))
+        result = guarded(_work, job, place)
+        this.trouble = ""
+        _patiently(lambda: queue.finish(job, result))
+    except StoreUnavailable as error:
+        log.warning("%s is handed back. %s", job, error)
+        this.trouble = str(error)
+        _patiently(lambda: queue.hand_back(job))
+        time.sleep(_REST_AFTER_TROUBLE_S)
     except Stopped:
-        queue.hand_back(job)
+        _patiently(lambda: queue.hand_back(job))
     finally:
         this.job = None
     if not Job.objects.filter(pk=job.pk).exists():  # its search was cancelled or deleted meanwhile
         place.store.delete(place.folder)
 
 
-app.task(name="advance")(advance)
+@app.task(name="advance")
+def advance_search(search_id: int) -> None:
+    close_old_connections()
+    advance(search_id)

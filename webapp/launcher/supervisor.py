@@ -1,10 +1,10 @@
 """Child processes that are restarted when they die, and that end when this process does."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +15,7 @@ import psutil
 
 from search_engine.errors import InputError
 from search_engine.machine import end_with_parent
-from search_engine.store import replacing
+from search_engine.store import StoreUnavailable, replacing
 from webapp.home import Home
 
 _STOP_PATIENCE_S, _START_PATIENCE_S = 10, 120
@@ -43,8 +43,10 @@ class _Running:
 
 
 class Supervisor:
-    def __init__(self, home: Home) -> None:
-        self._home, self._record = home, home.folder("run") / "processes.json"
+    def __init__(self, home: Home, slot: str = "") -> None:
+        """Supervisors that share a home each have their own `slot`, which begins the names of their files."""
+        self._home, self._prefix = home, slot and f"{slot}-"
+        self._record = home.folder("run") / f"{self._prefix}processes.json"
         self._running: dict[str, _Running] = {}
         self._end_leftovers()
 
@@ -60,7 +62,7 @@ class Supervisor:
         _wait_or_kill(leftovers)
 
     def log(self, name: str) -> Path:
-        return self._home.folder("logs") / f"{name}.log"
+        return self._home.folder("logs") / f"{self._prefix}{name}.log"
 
     def start(self, part: Part, pause_s: float = 0.5) -> None:
         log = self.log(part.name)
@@ -79,7 +81,7 @@ class Supervisor:
                 preexec_fn=lambda: end_with_parent(part.orphan_signal),
             )
         self._running[part.name] = _Running(part, process, time.monotonic(), pause_s)
-        with replacing(self._record) as path:
+        with suppress(StoreUnavailable), replacing(self._record) as path:  # a full disk must not end the server
             entries = [(r.process.pid, r.process.create_time(), r.part.stop_signal) for r in self._running.values()]
             path.write_text(json.dumps(entries))
 
@@ -98,10 +100,8 @@ class Supervisor:
             lived_s = time.monotonic() - running.started
             # One that keeps dying is restarted ever more slowly.
             if running.process.poll() is not None and lived_s > running.pause_s:
-                print(
-                    f"{name} ended with status {running.process.returncode}; starting it again. See {self.log(name)}",
-                    file=sys.stderr,
-                )
+                status = running.process.returncode
+                logging.warning("%s ended with status %s; starting it again. See %s", name, status, self.log(name))
                 self.start(running.part, 0.5 if lived_s > 60 else min(30, 2 * running.pause_s))
 
     def stop(self, names: list[str] | None = None) -> None:

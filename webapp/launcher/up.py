@@ -5,24 +5,24 @@ import ipaddress
 import os
 import secrets
 import shutil
-import signal
 import socket
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from datetime import timedelta
 
 from filelock import FileLock, Timeout
 
 from search_engine.errors import InputError
-from search_engine.machine import threads_each, trainer_devices
 from webapp.home import Home
+from webapp.launcher.parts import ONE_THREAD, begin_launch, celery_part, trainer_parts
 from webapp.launcher.schema import migrate
 from webapp.launcher.services import running_services
 from webapp.launcher.supervisor import Part
 
-# Numerical libraries would each start a thread for every core, in every process.
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# In its workers' names. A database has one server, whatever its host name is today.
+_MACHINE = "server"
 
 
 @contextmanager
@@ -42,40 +42,35 @@ def _listen(host: str, port: int) -> socket.socket:
         raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Try another --port.") from None
 
 
-def _worker(queue: str, name: str, **environment: str) -> Part:
-    command = [sys.executable, "-m", "celery", "--app", "webapp.celery", "--quiet", "worker", "--pool", "solo"]
-    options = [
-        "--queues",
-        queue,
-        "--hostname",
-        f"{name}@%h",
-        "--without-mingle",
-        "--without-gossip",
-        "--without-heartbeat",
-    ]
-    return Part(name, command + options, _ONE_THREAD | environment)
-
-
 def _parts(listener: socket.socket, local_url: str, agent_token: str) -> list[Part]:
-    from webapp.celery import CONTROL, SHORT, TRAIN
+    from webapp.celery import CONTROL, SHORT
 
-    trainers = os.environ.get("ARCHSCOUT_TRAINERS") or "0"
-    if not trainers.isdecimal():
-        raise InputError(f"ARCHSCOUT_TRAINERS must be a whole number, not {trainers!r}.")
-    devices = trainer_devices(int(trainers))
-    threads, descriptor = str(threads_each(len(devices))), listener.fileno()
+    descriptor = listener.fileno()
     web = ["gunicorn", "--config", "python:webapp.launcher.gunicorn_config", "--bind", f"fd://{descriptor}"]
     agent = ["search_engine.agent", local_url]
     return [
-        Part("web", [sys.executable, "-m", *web], _ONE_THREAD, descriptors=(descriptor,)),
-        Part("agent", [sys.executable, "-m", *agent], {**_ONE_THREAD, "ARCHSCOUT_TOKEN": agent_token, "no_proxy": "*"}),
-        _worker(CONTROL, "control"),
-        _worker(SHORT, "short"),
-        *(
-            _worker(TRAIN, f"trainer-{number}", ARCHSCOUT_DEVICE=device, ARCHSCOUT_THREADS=threads)
-            for number, device in enumerate(devices, 1)
-        ),
+        Part("web", [sys.executable, "-m", *web], ONE_THREAD, descriptors=(descriptor,)),
+        Part("agent", [sys.executable, "-m", *agent], {**ONE_THREAD, "ARCHSCOUT_TOKEN": agent_token, "no_proxy": "*"}),
+        celery_part(CONTROL, "control", _MACHINE),
+        celery_part(SHORT, "short", _MACHINE),
+        *trainer_parts(_MACHINE),
     ]
+
+
+def _refuse_another_server() -> None:
+    """One that was killed leaves its row behind, so only a new heartbeat counts."""
+    from django.db.models.functions import Now
+
+    from webapp.celery import CONTROL
+    from webapp.jobs.models import HEARTBEAT_S, Worker
+
+    fresh = Worker.objects.filter(queue=CONTROL, seen_at__gt=Now() - timedelta(seconds=3 * HEARTBEAT_S))
+    first = seen = fresh.values_list("seen_at", flat=True).first()
+    while seen:
+        if seen != first:
+            raise InputError("Another server is running on this database. To add a machine, run archscout worker.")
+        time.sleep(0.1)
+        seen = fresh.values_list("seen_at", flat=True).first()
 
 
 def _prepare_rows(home: Home, agent_token: str) -> str:
@@ -87,21 +82,25 @@ def _prepare_rows(home: Home, agent_token: str) -> str:
     from webapp.datasets.importing import sample
     from webapp.files import get_store
     from webapp.hosts.models import Host
-    from webapp.jobs import queue
+    from webapp.jobs import deployment, queue
     from webapp.jobs.models import Job, Worker
 
+    if os.environ.get("DATABASE_URL"):
+        _refuse_another_server()
+    deployment.lead()
     for leftovers in (get_store().scratch(), home.folder("uploads")):
         shutil.rmtree(leftovers)
-    host, here = Host.local(), f"@{socket.gethostname()}"
+    host, here = Host.local(), f"@{_MACHINE}"
     Host.objects.filter(pk=host.pk).update(fingerprint=fingerprint(agent_token), seen_at=None)
-    Worker.objects.filter(name__endswith=here).delete()
+    Worker.objects.exclude(pk__in=Worker.alive().exclude(name__endswith=here)).delete()
     # They died with the server, which is no fault of theirs.
     for job in (Job.objects.filter(worker__endswith=here) | Job.objects.filter(host=host)).filter(status="running"):
         queue.hand_back(job)
     queue.announce_queued(Job.objects.all())
     sample()
     can_sign_in = any(user.has_usable_password() for user in User.administrators())
-    path = "/" if can_sign_in else reverse("welcome", args=[SignInLink.issue()])
+    # These addresses alone, since the others would import every page.
+    path = "/" if can_sign_in else reverse("welcome", "webapp.accounts.urls", [SignInLink.issue()])
     connection.close()
     return path
 
@@ -113,19 +112,8 @@ def _serves(address: str, port: int) -> bool:
     return False
 
 
-def _stop_on_signal(number: int, frame: object) -> None:
-    for again in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(again, signal.SIG_IGN)
-    raise SystemExit(0)
-
-
 def up(host: str, port: int) -> None:
-    home = Home.current()
-    os.environ["ARCHSCOUT_HOME"] = str(home.path)  # the parts run in another folder
-    os.umask(0o077)
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
-            signal.signal(number, _stop_on_signal)
+    home = begin_launch()
     # Services first: that ends any part of a killed server that still holds the port.
     with _only_server(home), running_services(home) as supervisor, _listen(host, port) as listener:
         bound, port = ipaddress.ip_address(listener.getsockname()[0]), listener.getsockname()[1]

@@ -1,10 +1,8 @@
 """What users do to a search. The pages and the API both call these."""
 
-from functools import partial
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 
@@ -17,11 +15,9 @@ from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
 from webapp.datasets.importing import add_dataset, sample
 from webapp.datasets.models import Dataset
-from webapp.files import get_store
 from webapp.hosts.models import Host
 from webapp.jobs import queue
-from webapp.jobs.models import Job
-from webapp.networks.models import Training
+from webapp.jobs.leftovers import tidy
 from webapp.searches.models import Candidate, Search
 
 
@@ -94,7 +90,8 @@ def cancel(user: User, search: Search) -> Search:
             search.revision,
         )
         unfinished.save(update_fields=["saved", "revision"])
-    _delete_jobs(search.jobs.filter(told=False))
+    search.jobs.filter(told=False).delete()
+    transaction.on_commit(tidy, robust=True)
     return search
 
 
@@ -109,28 +106,10 @@ def extend(user: User, search: Search, extension: Extension) -> Search:
     return _become(search, Search.Status.RUNNING)
 
 
-def _delete_jobs(jobs: QuerySet[Job]) -> None:
-    """With their files, but for weights that another search has reused or teaches from."""
-    trained = {name for name in jobs.values_list("result__weights", flat=True) if name}
-    folders = {f"jobs/{job_id}" for job_id in jobs.values_list("id", flat=True)}
-    jobs.delete()
-    kept: set[str] = set()
-    for use in ("result__weights", "payload__teacher__weights"):
-        kept.update(Job.objects.filter(**{f"{use}__in": list(trained)}).values_list(use, flat=True))
-    Training.objects.filter(result__weights__in=list(trained - kept)).delete()
-
-    def folder_of(weights: str) -> str:
-        return weights.rsplit("/", 2)[0]
-
-    for folder in (folders | set(map(folder_of, trained))) - set(map(folder_of, kept)):
-        transaction.on_commit(partial(get_store().delete, folder))
-
-
 @transaction.atomic
 def delete(user: User, search: Search) -> None:
-    search = _locked(user, search)
-    _delete_jobs(Job.objects.filter(Q(candidate__search=search) | Q(candidate__search__edit_of=search)))
-    search.delete()
+    _locked(user, search).delete()
+    transaction.on_commit(tidy, robust=True)
 
 
 def annotate(user: User, candidate: Candidate, **changes: Any) -> None:

@@ -10,9 +10,9 @@ from search_engine.jobs import RESULT
 from search_engine.reports.view import Row
 from search_engine.search import machine
 from search_engine.search.records import Task
-from webapp.celery import TRAIN
-from webapp.jobs import queue
-from webapp.jobs.models import Job, Worker
+from webapp import locks
+from webapp.jobs import queue, sharing
+from webapp.jobs.models import Job
 from webapp.networks.models import Network
 from webapp.networks.reuse import known_result
 from webapp.searches.models import Candidate, Search
@@ -73,12 +73,11 @@ def _advance(search: Search, engine: machine.Search | None) -> machine.Search | 
     for job in ended:
         engine.tell(job.task or 0, RESULT.validate_python(job.result), search.elapsed_s)
     search.jobs.filter(pk__in=[job.pk for job in ended]).update(told=True)
-    trainers = Worker.alive().filter(queue=TRAIN).count()
-    searches = Search.objects.filter(status=Search.Status.RUNNING).count()
     phase = engine.state.phase
-    tasks = engine.ask(-(-trainers // searches), search.elapsed_s)
+    tasks = engine.ask(sharing.trainers_for(search, phase == "explore"), search.elapsed_s)
     if ended or tasks or phase != engine.state.phase:
         _commit(search, engine)
+        locks.lock_until_commit(locks.TRAININGS, shared=True)
         for task in tasks:
             _start(search, task)
     return engine
