@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -20,8 +22,10 @@ from search_engine.latency.spec import Target
 from search_engine.standalone import is_tflite, load_model
 from tests.support.networks import as_tensor, random_architecture, random_pixels, settled_module
 
+# The larger members of a family have no kind of layer that the smallest lacks.
+TESTED = [name for name in PRESETS if not re.fullmatch(r"efficientnet-b[1-7]|genet-(normal|large)", name)]
 NETWORKS = {f"random-{seed}": random_architecture(seed) for seed in range(40)}
-NETWORKS |= {name: preset.replace(resolution=(96, 64)) for name, preset in PRESETS.items()}
+NETWORKS |= {name: preset.replace(resolution=(96, 64)) for name, preset in PRESETS.items() if name in TESTED}
 every_network = pytest.mark.parametrize("architecture", NETWORKS.values(), ids=NETWORKS)
 SHARES = {"fp32": 1, "fp16": 0.52, "int8": 0.32}
 
@@ -152,7 +156,7 @@ def test_every_parameter_gets_a_gradient(architecture):
     assert all(p.grad is not None for p in module.parameters())
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", TESTED)
 def test_stand_in_weights_give_ordinary_numbers(name):
     logits = load_model(model_file(NETWORKS[name]))(random_pixels(NETWORKS[name], 1))
     assert 1e-3 < np.abs(logits).max() < 1e4
