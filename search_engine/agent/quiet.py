@@ -15,9 +15,10 @@ _LONGEST_STEP_S = 20.0
 
 
 @contextmanager
-def _lock_file(name: str) -> Iterator[int]:
-    path = Path(tempfile.gettempdir(), f"archscout-{os.getuid()}-{name}.lock")
-    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+def machine_file(name: str) -> Iterator[int]:
+    """A file that all of this user's Archscout processes on the machine share."""
+    path = Path(tempfile.gettempdir(), f"archscout-{os.getuid()}-{name}")
+    descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         yield descriptor
     finally:
@@ -27,9 +28,9 @@ def _lock_file(name: str) -> Iterator[int]:
 @contextmanager
 def working() -> Iterator[None]:
     """Wrap a short piece of heavy work, such as one training step."""
-    with _lock_file("work") as work:
+    with machine_file("work.lock") as work:
         # Workers queue at the gate. Without it their overlapping steps would keep the timer out for ever.
-        with _lock_file("gate") as gate:
+        with machine_file("gate.lock") as gate:
             fcntl.flock(gate, fcntl.LOCK_SH)
             fcntl.flock(work, fcntl.LOCK_SH)
         yield
@@ -39,8 +40,8 @@ def working() -> Iterator[None]:
 def quiet_machine() -> Iterator[None]:
     """Wait for the steps in progress to end, and let no other begin."""
     with ExitStack() as files:
-        fcntl.flock(files.enter_context(_lock_file("gate")), fcntl.LOCK_EX)
-        work = files.enter_context(_lock_file("work"))
+        fcntl.flock(files.enter_context(machine_file("gate.lock")), fcntl.LOCK_EX)
+        work = files.enter_context(machine_file("work.lock"))
         deadline = time.monotonic() + _LONGEST_STEP_S
         while time.monotonic() < deadline:
             try:

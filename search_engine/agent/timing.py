@@ -1,55 +1,111 @@
-"""The timing loop."""
+"""The timing loop.
+
+Whatever else a machine does only adds to a run's time, and neighbours on a shared cache add a fifth for seconds on
+end. So a latency is the median of the fastest stretch of consecutive runs, and all runs are kept beside it.
+"""
 
 from __future__ import annotations
 
+import math
+import os
 import time
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
+from search_engine.agent.conditions import slowdown, temperature_c
 from search_engine.agent.quiet import quiet_machine
 from search_engine.agent.runtimes import Target, load
 
-_WARM_UP_RUNS, _WARM_UP_S = 2, 0.01
-_ROUND_RUNS, _ROUND_S = 3, 0.015
-_TIGHT = 0.02
 MAX_SAMPLES = 200
-# The rounds that must agree, and the seconds after which a machine that stays noisy is taken as it is.
-_QUICK, _THOROUGH = (3, 0.4), (20, 1.5)
+# Each is at least this many runs and this many seconds.
+_WARM_UP, _ROUND = (2, 0.01), (3, 0.005)
+# An estimate is tight when the latest rounds' median is this near to the fastest round.
+_TIGHT, _LATEST_ROUNDS = 0.02, 8
+# A pass that does not get tight ends after this time plus this many runs, or at the longest.
+_PATIENCE_S, _PATIENCE_RUNS, _LONGEST_S = 0.12, 60, 0.5
+# A pass is disturbed if it ended this far from tight, if the core was this many times slower than usual, or if the
+# core ran other programs for this share of the fastest round.
+_LOOSE, _SLOW, _DISPLACED = 0.05, 1.15, 0.1
+# The undisturbed passes wanted and the most that are made; trainers go on in the pause between two.
+_QUICK, _THOROUGH, _PAUSE_S = (1, 3), (3, 6), 0.1
 
 
-def _round(run: Callable[[], object], least_runs: int, least_s: float) -> list[float]:
+class _Round(NamedTuple):
+    median_ms: float
+    off_core: float
+    samples_ms: list[float]
+
+
+class _Pass(NamedTuple):
+    disturbed: bool
+    latency_ms: float
+    spread: float
+    slowdown: float
+    held_s: float
+    samples_ms: list[float]
+
+
+def _round(run: Callable[[], object], least_runs: int, least_s: float) -> _Round:
     samples: list[float] = []
-    end = time.perf_counter() + least_s
+    processor_s, began = time.process_time(), time.perf_counter()
     while True:
         started = time.perf_counter()
         run()
         now = time.perf_counter()
         samples.append((now - started) * 1000)
-        if now >= end and len(samples) >= least_runs:
-            return samples
+        if now - began >= least_s and len(samples) >= least_runs:
+            off_core = 1 - (time.process_time() - processor_s) / (now - began)
+            return _Round(sorted(samples)[len(samples) // 2], off_core, samples)
 
 
-def sample_latency(run: Callable[[], object], thorough: bool = False) -> list[float]:
-    """Warm up, then time rounds until the last few agree. Gives their samples in milliseconds."""
-    needed, patience_s = _THOROUGH if thorough else _QUICK
-    _round(run, _WARM_UP_RUNS, _WARM_UP_S)
-    rounds: list[list[float]] = []
-    give_up = time.perf_counter() + patience_s
+def _pass(run: Callable[[], object], on_cpu: bool) -> _Pass:
+    with quiet_machine():
+        began = time.perf_counter()
+        _round(run, *_WARM_UP)
+        rounds: list[_Round] = []
+        while True:
+            rounds.append(_round(run, *_ROUND))
+            fastest, latest = min(rounds), sorted(each.median_ms for each in rounds[-_LATEST_ROUNDS:])
+            spread = latest[len(latest) // 2] / fastest.median_ms - 1
+            patience_s = min(_PATIENCE_S + _PATIENCE_RUNS * fastest.median_ms / 1000, _LONGEST_S)
+            tight = len(rounds) >= _LATEST_ROUNDS and spread <= _TIGHT
+            if tight or (len(rounds) >= 3 and time.perf_counter() - began > patience_s):
+                break
+        slower = slowdown()
+        held_s = time.perf_counter() - began
+    disturbed = spread > _LOOSE or slower > _SLOW or (on_cpu and fastest.off_core > _DISPLACED)
+    samples = [sample for each in rounds for sample in each.samples_ms]
+    return _Pass(disturbed, fastest.median_ms, spread, slower, held_s, samples)
+
+
+def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bool = True) -> dict[str, Any]:
+    """Time passes until enough are undisturbed and agree. The middle one of the fastest gives the latency."""
+    wanted, most = _THOROUGH if thorough else _QUICK
+    passes: list[_Pass] = []
     while True:
-        rounds.append(_round(run, _ROUND_RUNS, _ROUND_S))
-        medians = [np.median(samples) for samples in rounds[-needed:]]
-        low, high = np.percentile(medians, [10, 90])
-        if len(rounds) >= needed and high - low <= _TIGHT * low:
-            rounds = rounds[-needed:]
+        passes.append(_pass(run, on_cpu))
+        kept = sorted(passes, key=lambda each: each.latency_ms)[:wanted]
+        calm = sum(not each.disturbed for each in passes) >= wanted
+        if len(passes) == most or (calm and kept[wanted // 2].latency_ms <= (1 + _TIGHT) * kept[0].latency_ms):
             break
-        if len(rounds) >= _QUICK[0] and time.perf_counter() > give_up:
-            break
-    samples = np.concatenate(rounds)
-    return samples[:: -(-len(samples) // MAX_SAMPLES)].round(6).tolist()
+        time.sleep(_PAUSE_S)
+    chosen, samples = kept[wanted // 2], np.concatenate([each.samples_ms for each in kept])
+    return {
+        "latency_ms": round(chosen.latency_ms, 6),
+        "samples_ms": samples[:: math.ceil(len(samples) / MAX_SAMPLES)].round(6).tolist(),
+        "conditions": {
+            "passes": len(passes),
+            "disturbed": chosen.disturbed and not calm,
+            "spread": round(chosen.spread, 4),
+            "slowdown": round(chosen.slowdown, 3),
+            "held_s": round(sum(each.held_s for each in passes), 4),
+            "load": round(os.getloadavg()[0], 2),
+            "temperature_c": temperature_c(),
+        },
+    }
 
 
 def time_model(model: bytes, target: Target, thorough: bool = False) -> dict[str, Any]:
     loaded = load(model, target)
-    with quiet_machine():
-        return {"samples_ms": sample_latency(loaded.run, thorough), "runtime_version": loaded.version}
+    return {**sample_latency(loaded.run, thorough, target["provider"] == "cpu"), "runtime_version": loaded.version}

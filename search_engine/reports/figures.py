@@ -46,7 +46,7 @@ def reward_figure(reward: Reward) -> Figure:
     return figure([trace], "Cost, as a multiple of the target", "Reward ÷ accuracy", shapes=[marker_line(1, "Target")])
 
 
-def samples_figure(measurements: Sequence[tuple[str, Sequence[float]]]) -> Figure:
+def samples_figure(measurements: Sequence[tuple[str, Sequence[float]]], latency_ms: float | None = None) -> Figure:
     """The runs of named measurements. The slowest few share a bar, so that they do not squeeze the rest."""
     tops = [float(min(np.percentile(samples, 98), 1.5 * np.median(samples))) for _, samples in measurements]
     low, alone = min(min(samples) for _, samples in measurements), len(measurements) == 1
@@ -55,7 +55,7 @@ def samples_figure(measurements: Sequence[tuple[str, Sequence[float]]]) -> Figur
         bars(escape(name), np.minimum(samples, top).tolist(), edges, color, opacity=1 if alone else 0.7)
         for (name, samples), top, color in zip(measurements, tops, SERIES, strict=False)
     ]
-    shapes = [marker_line(float(np.median(measurements[0][1])), "Median")] if alone else []
+    shapes = [marker_line(latency_ms, "Latency")] if latency_ms else []
     return figure(traces, "Latency of one run (ms)", "Runs", shapes=shapes, barmode="overlay")
 
 

@@ -18,20 +18,21 @@ class TimedLayer(NamedTuple):
 
 @transaction.atomic
 def request_times(candidate: Candidate) -> None:
-    """Anyone who can read a model may ask. Earlier times are replaced."""
+    """Anyone who can read a model may ask. Earlier times are replaced. The peak memory is measured too."""
     Candidate.objects.select_for_update(no_key=True).get(pk=candidate.pk)
     if not candidate.record.measured:
         raise InputError("This network has not been timed as a whole.")
-    candidate.jobs.filter(kind="measure", search=None).delete()
-    for row in layer_rows(candidate.record.architecture):
-        job = MeasureJob(architecture=row.network_so_far, target=candidate.search.config.measure_on, thorough=True)
+    candidate.layer_jobs.delete()
+    rows, target = layer_rows(candidate.record.architecture), candidate.search.config.measure_on
+    for row in rows:
+        job = MeasureJob(architecture=row.network_so_far, target=target, thorough=True, memory=row is rows[-1])
         queue.enqueue(job, candidate=candidate, host=candidate.search.host)
 
 
 def timed_layers(candidate: Candidate) -> tuple[list[TimedLayer], bool]:
     """The layers, and whether their timing is still under way."""
     rows = layer_rows(candidate.record.architecture)
-    jobs = list(candidate.jobs.filter(kind="measure", search=None).order_by("id").defer("payload"))
+    jobs = list(candidate.layer_jobs.defer("payload"))
     if not jobs or any(job.failure or not job.result for job in jobs):
         return [TimedLayer(row, None) for row in rows], any(not job.result for job in jobs)
     ends = [Measured.parse(job.result).latency_ms for job in jobs]

@@ -88,6 +88,15 @@ class Candidate(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("model", args=[self.search_id, self.number])
 
+    @property
+    def layer_jobs(self) -> models.QuerySet:
+        """Those that time it cut off after each layer, the whole network last."""
+        return self.jobs.filter(kind="measure", search=None).order_by("id")
+
+    @property
+    def peak_memory_mb(self) -> float | None:
+        return self.layer_jobs.values_list("result__peak_memory_mb", flat=True).last()
+
     @cached_property
     def record(self) -> records.Candidate:
         return records.Candidate.model_validate(self.saved)
