@@ -10,8 +10,9 @@ from search_engine.agent.runtimes import UnusableModel
 from search_engine.agent.timing import time_model
 from search_engine.errors import InputError, JobError, Stopped
 from search_engine.export.spec import Exported, ExportJob
-from search_engine.latency.spec import Measured, MeasureJob
+from search_engine.latency.spec import Measured, MeasureFileJob, MeasureJob
 from search_engine.schema import Spec
+from search_engine.store import Store
 from search_engine.training.spec import Pace, PaceJob, Trained, TrainJob
 from search_engine.workplace import Workplace
 
@@ -25,7 +26,7 @@ class Failed(Spec):
     reason: Annotated[str, AfterValidator(lambda text: text.replace("\0", "")[:2000])]
 
 
-Job = Annotated[MeasureJob | PaceJob | TrainJob | ExportJob, Field(discriminator="kind")]
+Job = Annotated[MeasureJob | MeasureFileJob | PaceJob | TrainJob | ExportJob, Field(discriminator="kind")]
 Result = Annotated[Measured | Pace | Trained | Exported | Failed, Field(discriminator="kind")]
 JOB: TypeAdapter[Job] = TypeAdapter(Job)
 RESULT: TypeAdapter[Result] = TypeAdapter(Result)
@@ -35,9 +36,15 @@ MAX_ATTEMPTS = 3
 PROCESS_DIED = Failed(reason=f"Its process died {MAX_ATTEMPTS} times, perhaps for lack of memory.")
 
 
-def model_to_time(job: MeasureJob) -> bytes:
+def model_to_time(job: MeasureJob | MeasureFileJob, store: Store) -> bytes:
+    from search_engine.export.bundle import Bundle, is_bundle
     from search_engine.export.files import model_file
 
+    if isinstance(job, MeasureFileJob):
+        path = store.path(job.file)
+        return Bundle(path).model() if is_bundle(path) else path.read_bytes()
+    if job.target.runtime == "pytorch":
+        return job.architecture.model_dump_json().encode()
     return model_file(job.architecture, target=job.target)
 
 
@@ -61,8 +68,8 @@ def guarded(work: Callable[[J, Workplace], R], job: J, place: Workplace) -> R | 
 def _run(job: Job, place: Workplace) -> Result:
     # Imported here, so that a process loads only the libraries that its kind of job needs.
     match job:
-        case MeasureJob():
-            return Measured(**time_model(model_to_time(job), job.target.plain(), job.thorough))
+        case MeasureJob() | MeasureFileJob():
+            return Measured(**time_model(model_to_time(job, place.store), job.target.plain(), job.thorough))
         case PaceJob():
             from search_engine.training.loop import measure_pace
 

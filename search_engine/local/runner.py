@@ -12,7 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from search_engine.datasets.dataset import SAMPLE_NAME, SAMPLE_PATH
+from search_engine.datasets.dataset import SAMPLE_NAME, SAMPLE_PATH, DatasetInfo
 from search_engine.datasets.importing import import_dataset
 from search_engine.datasets.listing import is_image
 from search_engine.datasets.sources import open_files
@@ -104,8 +104,8 @@ def _stamp(data_path: Path) -> str:
         return digest([(file.path, file.size) for file in files if is_image(file)])
 
 
-def _begin(config: SearchConfig, data_path: Path, folder: OutputFolder) -> Saved:
-    data = import_dataset(data_path, folder.store)
+def _begin(config: SearchConfig, data_path: Path, folder: OutputFolder, imported: DatasetInfo | None) -> Saved:
+    data = imported or import_dataset(data_path, folder.store)
     setup = Setup(config, data)
     return Saved(
         asked=config,
@@ -125,8 +125,12 @@ def run_search(
     watch: Watcher = lambda search, elapsed_s: None,
     started: float | None = None,
     trainers: int | None = None,
+    imported: DatasetInfo | None = None,
 ) -> SearchView:
-    """Run a search to its end, or go on with the one in `out`. `started` is when its time began to count."""
+    """Run a search to its end, or go on with the one in `out`. `started` is when its time began to count.
+
+    `imported` is the data, if the folder's store holds it already.
+    """
     started, data_path, folder = started or time.monotonic(), data_path.resolve(), OutputFolder(out)
     if not data_path.exists():
         raise InputError(f"There is no file or folder at {data_path}.", "data")
@@ -140,12 +144,12 @@ def run_search(
             saved = None  # nothing is lost by trying again, with a higher target say
         if saved and (saved.asked, saved.data_stamp) != (config, _stamp(data_path)):
             raise InputError(f"{out} holds a search with other settings or data. Repeat them, or give another --out.")
-        run = _Run(saved or _begin(config, data_path, folder), folder, (training, exporting), started)
+        run = _Run(saved or _begin(config, data_path, folder, imported), folder, (training, exporting), started)
         while not run.search.finished:
             run.turn()
             watch(run.search, run.now_s)
         run.save()
-        if not any(candidate.trial_number for candidate in run.search.candidates):
+        if run.search.state.phase == "failed" and not any(c.trial_number for c in run.search.candidates):
             raise InputError(run.search.state.message)
         data_name = SAMPLE_NAME if data_path == SAMPLE_PATH.resolve() else data_path.name
         return folder.write_results(config.name or f"Search on {data_name}", run.search)

@@ -8,6 +8,7 @@ from search_engine.latency.spec import Target
 from search_engine.schema import Name, Spec
 from search_engine.spaces.builtin import AUTO, Space, check_space_name, parse_space
 from search_engine.strategies import STRATEGIES
+from search_engine.strategies.pseudo_gradients import LlrSettings
 from search_engine.strategies.reward import Reward
 from search_engine.training.recipes import RecipeChanges
 
@@ -31,6 +32,7 @@ class SearchConfig(Spec):
     name: Name = ""
     space: str | Space = AUTO
     strategy: Annotated[str, AfterValidator(_known_strategy)] = "auto"
+    llr: LlrSettings = LlrSettings()
     reward: Reward = Reward()
     max_file_mb: float | None = Field(default=None, gt=0)
     measure_on: Target = Target()

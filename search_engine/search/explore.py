@@ -2,7 +2,7 @@
 
 from functools import cached_property
 from math import inf
-from statistics import median
+from statistics import fmean, median
 
 from search_engine.search.budget import Budget
 from search_engine.search.context import CEILING, Context
@@ -15,8 +15,8 @@ from search_engine.strategies.base import History, Outcome, Problem, Strategy
 # Without a time limit, this many untrained networks for each trial wanted means that the rest cannot be found.
 _MOST_MISSES_A_TRIAL = 50
 _FAILURES_BEFORE_GIVING_UP = 8
-# A timing holds up every trainer, for about this long plus this many runs of the network.
-_TIMING_S, _TIMING_RUNS = 0.12, 12
+# A timing holds up every trainer while it runs, and for about this long while their steps end.
+_STOPPING_S = 0.05
 _TIMING_SHARE, _MOST_TIMINGS_A_TRIAL = 0.08, 5
 
 
@@ -88,7 +88,8 @@ class Explorer:
         trials = [c for c in candidates if c.trial_number]
         usual = [c for c in candidates if c.label or c.trial][-9:]
         trial_s = median(map(self.search.epoch_s, usual)) * (self.state.trial_epochs or 1)
-        timing_s = _TIMING_S + _TIMING_RUNS * median(c.latency_ms or 0 for c in usual) / 1000
+        held_s = [c.measured.conditions.held_s for c in candidates[-20:] if c.measured and c.measured.conditions]
+        timing_s = _STOPPING_S + (fmean(held_s) if held_s else 0.07)
         each = min(_MOST_TIMINGS_A_TRIAL, max(1, _TIMING_SHARE * trial_s / budget.trainers / timing_s))
         surveyed = len(space.extremes()) + len(space.baselines())
         return int(surveyed + each * (len(trials) + 1)) - len(candidates)

@@ -2,11 +2,17 @@
 
 from collections.abc import Sequence
 
+from search_engine.latency.spec import MeasureFileJob
 from search_engine.search.budget import Budget
 from search_engine.search.context import CEILING, MUCH_CHEAPER, Context
 from search_engine.search.pareto import pareto_front
 from search_engine.search.records import Candidate
 from search_engine.training.spec import Trained
+
+# Timing the front again gets this share of a search's time, at about a second for each network.
+_FRONT_SHARE = 0.02
+# A trial this far past the target may have been put there by noise.
+_NEAR_MISS = 1.1
 
 
 def _trial_accuracy(candidate: Candidate) -> float:
@@ -26,7 +32,8 @@ def choose_finalists(search: Context, trials: Sequence[Candidate]) -> list[Candi
     if not fitting:
         return [min(trials, key=cost)]
     baselines = [trial for trial in trials if trial.label and search.fits(trial, CEILING)]
-    chosen = {trial.number: trial for trial in [fitting[0], *baselines][:count]}
+    favourites = [trial for number in search.state.favourites for trial in trials if trial.number == number]
+    chosen = dict(list({trial.number: trial for trial in [fitting[0], *baselines, *favourites]}.items())[:count])
     front = pareto_front(fitting, cost, _trial_accuracy)
     for turn in range(count - len(chosen)):
         if not (rest := [trial for trial in fitting if trial.number not in chosen]):
@@ -41,6 +48,13 @@ def choose_finalists(search: Context, trials: Sequence[Candidate]) -> list[Candi
     return list(chosen.values())
 
 
+def _doubtful_front(search: Context, budget: Budget, trials: Sequence[Candidate]) -> list[Candidate]:
+    """Members of the front that were timed only once, the nearest to the target first, as many as time allows."""
+    front = pareto_front([trial for trial in trials if search.fits(trial, _NEAR_MISS)], search.cost, _trial_accuracy)
+    room = min(_FRONT_SHARE * budget.total_s - sum(trial.confirmed for trial in trials), len(front))
+    return sorted((trial for trial in front if not trial.confirmed), key=search.cost, reverse=True)[: max(0, int(room))]
+
+
 def confirm(search: Context, budget: Budget, now_s: float) -> None:
     state = search.state
     if state.open_tasks:
@@ -50,7 +64,7 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
     search.settle_target()
     finalists = choose_finalists(search, trials)
     # A new measurement may move one of them out, and another in.
-    if doubtful := [c for c in finalists if not c.confirmed]:
+    if doubtful := [c for c in finalists if not c.confirmed] or _doubtful_front(search, budget, trials):
         for candidate in doubtful:
             search.measure(candidate, thorough=True)
         return None
@@ -82,7 +96,7 @@ def _objection(search: Context, finalist: Candidate) -> str:
         return f"{finalist.name} is larger than {search.config.max_file_mb:g} MB"
     if not search.fits(finalist):
         return f"{finalist.name} takes {show(search.cost(finalist))}"
-    if not file:
+    if not file or (file.repairs and finalist.error):
         return f"{finalist.name} failed: {finalist.error}"
     if not file.faithful:
         return f"{finalist.name} loses over a point of accuracy in {search.config.measure_on.precision}"
@@ -94,13 +108,12 @@ def final(search: Context, budget: Budget, now_s: float) -> None:
     finalists = [search.candidates[number] for number in state.finalists]
     for finalist in finalists:
         start_export(search, finalist, budget.export_until_s(now_s))
+        # A repaired file is not the one that was timed, and was made on a machine that need not be the host.
+        if (file := finalist.exported) and file.repairs and finalist.timed_bundle != file.bundle:
+            job = MeasureFileJob(file=file.bundle, target=search.config.measure_on)
+            search.candidates.start("measure", search.candidates.update(finalist, timed_bundle=file.bundle), job)
     if state.open_tasks:
         return
-    for at, finalist in enumerate(finalists):
-        if (file := finalist.exported) and file.repairs:  # it is no longer the file that was timed
-            finalists[at] = search.candidates.update(
-                finalist, measured=file.measured, latency_ms=file.measured.latency_ms
-            )
     search.settle_target()
     state.recommended, state.final_took_s = None, max(state.final_took_s, now_s - state.final_began_s)
     if sound := [finalist for finalist in finalists if not _objection(search, finalist)]:

@@ -9,7 +9,7 @@ from search_engine.latency.spec import Measured
 from search_engine.search.budget import Budget, training_work
 from search_engine.search.config import SearchConfig
 from search_engine.search.context import Context
-from search_engine.search.explore import Explorer
+from search_engine.search.explorers import explorer_for
 from search_engine.search.finals import confirm, final, start_export
 from search_engine.search.records import Candidate, SearchState, Task
 from search_engine.search.setup import Setup
@@ -28,7 +28,7 @@ class Search(Context):
         candidates: Iterable[Candidate] = (),
     ) -> None:
         super().__init__(Setup(config, data), state or SearchState(), candidates)
-        self._explorer = Explorer(self)
+        self._explorer = explorer_for(self)
 
     @property
     def finished(self) -> bool:

@@ -14,14 +14,15 @@ from search_engine.strategies.reward import Cost
 from search_engine.training.spec import Trained
 
 Phase = Literal["survey", "explore", "confirm", "final", "done", "failed"]
-Step = Literal["measure", "pace", "trial", "final", "export"]
+Step = Literal["measure", "pace", "primer", "trial", "final", "export"]
 
 
 class Candidate(Spec):
     """A network in a search. It is a trial once a training of it has begun, which gives it its `trial_number`.
 
     `label` names a baseline. `wanted` says that it is to be trained if its cost allows. `finished_s` is when its
-    trial ended, on the search's clock.
+    trial ended, on the search's clock. A `primer` is a training made before the trials, for them to start from: its
+    weights are their `start_weights`.
     """
 
     number: int
@@ -31,10 +32,15 @@ class Candidate(Spec):
     params: int
     macs: int
     label: str = ""
+    title: str = ""
     wanted: bool = True
     latency_ms: float | None = None
     measured: Measured | None = None
     confirmed: bool = False
+    # The bundle whose repaired file was last sent to be timed.
+    timed_bundle: str = ""
+    primer: Trained | None = None
+    start_weights: str | None = None
     trial_number: int | None = None
     trial: Trained | None = None
     final: Trained | None = None
@@ -53,7 +59,8 @@ class Candidate(Spec):
 
     @property
     def name(self) -> str:
-        return self.label or (f"Trial {self.trial_number}" if self.trial_number else f"Network {self.number}")
+        numbered = f"Trial {self.trial_number}" if self.trial_number else f"Network {self.number}"
+        return self.label or self.title or numbered
 
 
 class Task(Spec):
@@ -90,6 +97,12 @@ class SearchState(BaseModel):
     final_began_s: float = 0
     final_took_s: float = 0
     exhausted: bool = False
+    # LLR-NAS's candidates for the MasterNet with their primers' accuracies, and the one that it chose.
+    masters: dict[int, float | None] = {}
+    master: int | None = None
+    # Trials that exploring puts forward as finalists, and what a reader of the result should be warned of.
+    favourites: list[int] = []
+    caveats: list[str] = []
     finalists: list[int] = []
     recommended: int | None = None
     message: str = ""

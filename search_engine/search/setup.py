@@ -34,7 +34,7 @@ class Setup:
             recipe=self.recipe,
             epochs=epochs,
             seed=self.config.seed + bool(candidate.trial),
-            parent=candidate.trial.weights if candidate.trial else None,
+            parent=candidate.trial.weights if candidate.trial else candidate.start_weights,
             pretrained=self.space.pretrained(candidate.choices),
         )
 
@@ -51,11 +51,12 @@ class Setup:
         )
 
     def export(self, candidate: Candidate, trained: Trained) -> ExportJob:
-        """The file that the search's latencies are of."""
+        """The file that the search's latencies are of. It is scored and timed on the CPU of whoever makes it."""
+        target = self.config.measure_on
         return ExportJob(
             architecture=candidate.architecture,
             data=self.data,
             trained=trained,
-            target=self.config.measure_on,
-            latency_ms=candidate.cost("latency_ms"),
+            target=target.on_cpu,
+            latency_ms=candidate.cost("latency_ms") if target == target.on_cpu else None,
         )

@@ -4,6 +4,7 @@ from itertools import islice, takewhile
 
 from search_engine.search.budget import Budget
 from search_engine.search.context import MUCH_CHEAPER, Context
+from search_engine.search.listed import is_listed, time_list
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
 from search_engine.spaces.builtin import FROM_SCRATCH
@@ -51,6 +52,8 @@ def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
 
 
 def survey(search: Context, budget: Budget, now_s: float) -> None:
+    if is_listed(search):
+        return time_list(search)
     state, space = search.state, search.setup.space
     if not state.tasks_made:
         for choices in [space.reference.choices, *space.extremes()]:

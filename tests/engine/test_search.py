@@ -92,6 +92,12 @@ def test_it_says_so_when_no_finalist_fits_once_measured_again():
     assert "No finalist can be recommended within 2 ms" in search.state.message
 
 
+def test_the_front_within_the_target_is_timed_again():
+    search = run(trials=30, finalists=1)[0]
+    front = pareto_front(list(filter(search.fits, trials(search))), search.cost, lambda c: c.trial.val.value)
+    assert len(front) > 1 and all(member.confirmed for member in front)
+
+
 def test_an_unreachable_target_is_told_before_any_training():
     search, asked, _ = run(reward={"target": 0.01})
     low, high = search.state.reachable
@@ -229,7 +235,7 @@ def test_among_equally_accurate_finalists_the_lowest_loss_wins():
 def test_a_repaired_file_is_judged_and_reported_by_its_own_figures():
     def repairs(job):
         result = simulate(job)
-        slower = {"measured": {"samples_ms": [7], "runtime_version": "1"}, "test": {"correct": 1, "total": 8}}
+        slower = {"measured": {"samples_ms": [0.1], "runtime_version": "1"}, "test": {"correct": 1, "total": 8}}
         return result.replace(repairs=["Left in float"], **slower) if job.kind == "export" else result
 
     search = run(repairs, trials=1)[0]

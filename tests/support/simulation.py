@@ -29,6 +29,8 @@ def simulate(job):
     """Latency follows MACs. Accuracy rises with MACs and epochs, and each network has its own luck."""
     if job.kind == "pace":
         return Pace(epoch_s=epoch_s(job.training.architecture))
+    if job.kind == "measure-file":
+        return Measured(samples_ms=[7], runtime_version="1")
     graph = build_graph(job.architecture)
     macs = count(graph.layers).macs
     if job.kind == "measure":

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from search_engine.errors import InputError
-from webapp.cli import dataset, models, search, server, train
+from webapp.cli import agent, dataset, models, search, server, train
 
 
 class _Commands(click.Group):
@@ -31,7 +31,8 @@ def main() -> None:
 
 
 for command in (
+    *(server.worker, server.backup, server.restore),
     *(server.up, server.token, server.link, server.manage, dataset.dataset, search.search, train.train),
-    *(models.inspect, models.export, models.measure, models.predict),
+    *(models.inspect, models.export, agent.agent, agent.measure, models.predict),
 ):
     main.add_command(command)

@@ -20,6 +20,8 @@ def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any
     from search_engine.schema import read_document
 
     settings = read_document(file) if file else {}
+    if settings.pop("host", None) is not None:
+        raise InputError(f"{file} names a host, which only a server has. Remove `host` to time on this machine.")
     if file and settings.get("data") is not None:
         settings["data"] = file.parent / Path(str(settings["data"])).expanduser()
     reward = {} if target_ms is None else {"cost": "latency_ms", "target": target_ms}
@@ -38,7 +40,7 @@ def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any
 @click.argument("file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--data", type=click.Path(path_type=Path), help="A folder or archive of images.  [default: the sample]")
 @click.option("--space", help="A built-in space.  [default: one that suits the data]")
-@click.option("--strategy", help="auto, ppo, evolution or random.  [default: auto]")
+@click.option("--strategy", help="auto, ppo, evolution, random or llr.  [default: auto]")
 @click.option("--target-ms", type=float, help="The latency budget.  [default: the reference network's latency]")
 @click.option(
     "--format", "file_format", type=click.Choice(["onnx", "tflite"]), help="The file to ship.  [default: onnx]"
@@ -85,6 +87,10 @@ def search(
             view = run_search(config, data, out, watch, started - _START_UP_S, trainers)
         except KeyboardInterrupt:
             raise InputError("Interrupted. The same command goes on from here.") from None
+    if view.state.phase == "done" and not view.trials:  # a list that is only timed
+        for row in view.rows:
+            click.echo(f"{row.name}: {row.error or f'{row.latency_ms:.3g} ms'}")
+        return
     if view.state.phase == "failed" or not view.recommended:
         raise InputError(f"{view.state.message} The trials are in {out / 'trials.csv'}.")
     click.echo(f"{view.conclusion()}\nModel:  {out / 'best'}\nReport: {out / 'report.html'}")
