@@ -11,6 +11,7 @@ from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MOST_TRAINERS_A_GPU, _GPU_BYTES_A_TRAINER = 4, 11 << 30
 
 
 def usable_cores() -> int:
@@ -22,18 +23,22 @@ def usable_cores() -> int:
     return cores
 
 
-def _cuda_devices() -> int:
+def _gpu_memories() -> list[int]:
     if not Path("/dev/nvidiactl").exists() and not Path("/dev/dxg").exists():
-        return 0
+        return []
     # Asked in a child process, so that the caller does not have to import torch.
-    count = [sys.executable, "-c", "import torch; print(torch.cuda.device_count())"]
-    return int(subprocess.run(count, capture_output=True, text=True, check=True).stdout)
+    ask = "import torch.cuda as c; print(*(c.get_device_properties(n).total_memory for n in range(c.device_count())))"
+    return list(map(int, subprocess.check_output([sys.executable, "-c", ask], text=True).split()))
 
 
 def trainer_devices(count: int | None = None) -> list[str]:
-    """A torch device for each trainer process: one for each GPU, or else one for each core, up to eight."""
-    if gpus := _cuda_devices():
-        return [f"cuda:{number % gpus}" for number in range(count or gpus)]
+    """A torch device for each trainer process. Without a GPU there is one for each core, up to eight.
+
+    A large GPU gets several, so that it trains one network while another is being set up or scored.
+    """
+    if memories := _gpu_memories():
+        each = max(1, min(_MOST_TRAINERS_A_GPU, min(memories) // _GPU_BYTES_A_TRAINER, usable_cores() // len(memories)))
+        return [f"cuda:{number % len(memories)}" for number in range(count or each * len(memories))]
     return ["cpu"] * (count or min(usable_cores(), 8))
 
 

@@ -11,7 +11,10 @@ from search_engine.datasets.dataset import DatasetInfo
 from search_engine.search.config import SearchConfig
 from search_engine.training.spec import SCORING_SHARE
 
+# Of a search's time: when exploring ends; and with rungs, when the first of them and the last one end.
 EXPLORE_SHARE = 0.55
+_FIRST_RUNG_SHARE, _LAST_RUNG_SHARE = 0.42, 0.62
+RUNG_GROWTH = 3
 # Lengths for a search with no time limit, and the most that one with time to spare uses.
 TRIAL_EPOCHS, MOST_TRIAL_EPOCHS = 3.0, 8.0
 FINAL_EPOCHS, MOST_FINAL_EPOCHS = 15.0, 150.0
@@ -43,6 +46,7 @@ class Budget:
     trainers: int
     extended_until_s: float | None = None
     slowest_ms: float = 0
+    in_rungs: bool = False
 
     @property
     def total_s(self) -> float:
@@ -50,7 +54,15 @@ class Budget:
 
     @property
     def explore_until_s(self) -> float:
-        return self.extended_until_s or EXPLORE_SHARE * self.total_s
+        return self.extended_until_s or (_FIRST_RUNG_SHARE if self.in_rungs else EXPLORE_SHARE) * self.total_s
+
+    def rung_until_s(self, share_of_rungs: float) -> float:
+        left_s = self.total_s - self.explore_until_s
+        return self.explore_until_s + share_of_rungs * left_s * (1 - (1 - _LAST_RUNG_SHARE) / (1 - _FIRST_RUNG_SHARE))
+
+    def trials_that_fit(self, epochs: float, epoch_s: float, now_s: float) -> float:
+        fitting = (self.explore_until_s - now_s) * self.trainers / (epoch_s * (epochs + self.scoring_epochs))
+        return min(fitting, self.config.trials or inf)
 
     @property
     def scoring_epochs(self) -> float:

@@ -30,6 +30,11 @@ class Context:
     def reference(self) -> Candidate:
         return self.candidates[1]
 
+    @property
+    def seeks_whole_front(self) -> bool:
+        """A user who gives no target is shown the whole trade-off, from the cheapest network to the ceiling."""
+        return not self.config.reward.target and self.config.strategy == "auto"
+
     def cost(self, candidate: Candidate) -> float:
         return candidate.cost(self.config.reward.cost)
 

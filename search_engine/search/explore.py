@@ -4,6 +4,7 @@ from functools import cached_property
 from math import inf
 from statistics import fmean, median
 
+from search_engine.search import rungs
 from search_engine.search.budget import Budget
 from search_engine.search.context import CEILING, Context
 from search_engine.search.cost_predictor import CostPredictor
@@ -30,8 +31,12 @@ class Explorer:
         space, config = self.search.setup.space, self.search.config
         counts, ordered = zip(*((len(d.options), d.ordered) for d in space.decisions), strict=True)
         baselines = tuple(baseline.choices for baseline in space.baselines())
-        problem = Problem(counts, ordered, self.search.reward, baselines, self._predictor.estimate)
+        problem = Problem(counts, ordered, self.search.reward, baselines, self._predictor.estimate, self._reach)
         return make_strategy(config.strategy, problem, config.seed, self.state.strategy)
+
+    @property
+    def _reach(self) -> float:
+        return CEILING if self.search.seeks_whole_front else 1
 
     def save_strategy(self) -> None:
         if "strategy" in vars(self):  # it is built only when needed
@@ -39,7 +44,7 @@ class Explorer:
 
     def learn(self, candidate: Candidate) -> None:
         """Called with each new result about a candidate."""
-        if self.strategy.times_first and self._is_ready(candidate) and not self.search.fits(candidate):
+        if self.strategy.times_first and self._is_ready(candidate) and not self.search.fits(candidate, self._reach):
             # It could not be recommended. The strategy now knows that, and takes it again only for want of better.
             self.candidates.update(candidate, wanted=False)
         elif candidate.wanted and self._is_decided(candidate):
@@ -51,6 +56,13 @@ class Explorer:
         if len(trials) >= _FAILURES_BEFORE_GIVING_UP and all(c.error for c in trials[:_FAILURES_BEFORE_GIVING_UP]):
             return self.search.end(f"Every training has failed. {trials[0].error}")
         begun, most = len(trials), self.search.config.trials or inf
+        if state.first_rung_in_doubt:
+            tested = min(most, max(rungs.TESTED_TRIALS, budget.trainers))
+            if begun >= tested and not candidates.open("trial"):
+                rungs.check_first_rung(self.search, budget, now_s)
+            most = tested if state.first_rung_in_doubt else most
+        if candidates.open("rung") and not state.first_rung_in_doubt:
+            return self._finish(budget, now_s)
         fits = self.search.fits
         # The baseline goes first, unless it would take the only trial and could not be recommended.
         ready = sorted(filter(self._is_ready, candidates), key=lambda c: (most == 1 and not fits(c), not c.label))
@@ -77,10 +89,16 @@ class Explorer:
             state.probabilities = self.strategy.probabilities()
         over = out_of_time or begun >= most or (state.exhausted and not any(map(self._is_ready, candidates)))
         if over and not candidates.open("trial", "measure"):
-            state.phase = "confirm"
+            if not (state.first_rung_in_doubt and candidates.open("rung")):
+                self._finish(budget, now_s)
         elif not over and idle > 0 and any(map(self._is_ready, candidates)):
             return self.advance(budget, now_s)  # a proposal had been timed already
         return None
+
+    def _finish(self, budget: Budget, now_s: float) -> None:
+        self.state.first_rung_in_doubt = False
+        if not (self.state.in_rungs and rungs.climb(self.search, budget, now_s)):
+            self.state.phase = "confirm"
 
     def _spare_timings(self, budget: Budget) -> int:
         """How many networks may still be timed without a training, within timing's share of the time."""

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 
 from search_engine.latency.spec import MeasureFileJob
+from search_engine.search import rungs
 from search_engine.search.budget import Budget
-from search_engine.search.context import CEILING, MUCH_CHEAPER, Context
+from search_engine.search.context import Context
 from search_engine.search.pareto import pareto_front
 from search_engine.search.records import Candidate
+from search_engine.search.selection import choose_finalists
 from search_engine.training.spec import Trained
 
 # Timing the front again gets this share of a search's time, at about a second for each network.
@@ -23,31 +25,6 @@ def _loss(trained: Trained | None) -> float:
     return trained.val.loss if trained else 0.0
 
 
-def choose_finalists(search: Context, trials: Sequence[Candidate]) -> list[Candidate]:
-    """The best trial within the target, the baseline, and then by turns a much cheaper one and a runner-up."""
-    cost, count = search.cost, search.config.finalists
-    fitting = sorted(
-        filter(search.fits, trials), key=lambda trial: (-_trial_accuracy(trial), _loss(trial.trial), cost(trial))
-    )
-    if not fitting:
-        return [min(trials, key=cost)]
-    baselines = [trial for trial in trials if trial.label and search.fits(trial, CEILING)]
-    favourites = [trial for number in search.state.favourites for trial in trials if trial.number == number]
-    chosen = dict(list({trial.number: trial for trial in [fitting[0], *baselines, *favourites]}.items())[:count])
-    front = pareto_front(fitting, cost, _trial_accuracy)
-    for turn in range(count - len(chosen)):
-        if not (rest := [trial for trial in fitting if trial.number not in chosen]):
-            break
-        costs = sorted(map(cost, filter(search.fits, chosen.values())))
-        # At first from the dearest, since the best short training may itself be a cheap network's.
-        limit = MUCH_CHEAPER * (costs[-1] if turn == 0 else costs[0])
-        below = [trial for trial in front if cost(trial) < costs[0]]
-        cheaper = [trial for trial in below if cost(trial) <= limit][-1:] or below[:1]
-        finalist = cheaper[0] if cheaper and turn % 2 == 0 else rest[0]
-        chosen[finalist.number] = finalist
-    return list(chosen.values())
-
-
 def _doubtful_front(search: Context, budget: Budget, trials: Sequence[Candidate]) -> list[Candidate]:
     """Members of the front that were timed only once, the nearest to the target first, as many as time allows."""
     front = pareto_front([trial for trial in trials if search.fits(trial, _NEAR_MISS)], search.cost, _trial_accuracy)
@@ -62,7 +39,10 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
     if not (trials := [c for c in search.candidates if c.trial and not c.error]):
         return search.end(f"Every training has failed. {next((c.error for c in search.candidates if c.error), '')}")
     search.settle_target()
-    finalists = choose_finalists(search, trials)
+    rung = state.top_rung
+    while rung and not any(len(c.rungs) > rung and search.fits(c) for c in trials):
+        rung -= 1
+    finalists = choose_finalists(search, [c for c in trials if len(c.rungs) > rung], rung)
     # A new measurement may move one of them out, and another in.
     if doubtful := [c for c in finalists if not c.confirmed] or _doubtful_front(search, budget, trials):
         for candidate in doubtful:
@@ -75,10 +55,13 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
         return None
     epochs, deadlines_s = budget.final_plan([search.epoch_s(c) for c in finalists], now_s)
     # Restarting from a cooled-down network sets it back at first, so only a longer training is worth it.
-    if search.config.final_epochs or epochs > (state.trial_epochs or 0):
+    if search.config.final_epochs or epochs > min(c.rungs[-1].epochs for c in finalists) / (1 + bool(rung)):
         state.final_epochs = epochs
         for candidate, deadline_s in zip(finalists, deadlines_s, strict=True):
             search.candidates.start("final", candidate, search.setup.training(candidate, epochs), deadline_s)
+    elif rung:
+        for candidate in finalists:
+            search.candidates.update(candidate, final=candidate.rungs[rung], exported=None)
     return None
 
 
@@ -115,6 +98,7 @@ def final(search: Context, budget: Budget, now_s: float) -> None:
     if state.open_tasks:
         return
     search.settle_target()
+    rungs.record(search)
     state.recommended, state.final_took_s = None, max(state.final_took_s, now_s - state.final_began_s)
     if sound := [finalist for finalist in finalists if not _objection(search, finalist)]:
         best = max(sound, key=lambda c: (c.exported.val.value if c.exported else 0, -_loss(c.trained), -search.cost(c)))

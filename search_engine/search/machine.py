@@ -37,9 +37,12 @@ class Search(Context):
     def ask(self, trainers: int, now_s: float) -> list[Task]:
         """New tasks, enough to keep this many trainers busy. `now_s` is how long the search has run."""
         slowest_ms = max((c.latency_ms or 0 for c in self.candidates if c.trial_number), default=0)
-        budget = Budget(self.config, self.setup.data, max(1, trainers), self.state.explore_until_s, slowest_ms)
         phase = None
         while phase != self.state.phase:
+            state = self.state
+            budget = Budget(
+                self.config, self.setup.data, max(1, trainers), state.explore_until_s, slowest_ms, state.in_rungs
+            )
             match phase := self.state.phase:
                 case "survey":
                     survey(self, budget, now_s)
@@ -72,10 +75,12 @@ class Search(Context):
                 changes |= {"measured": result, "latency_ms": result.latency_ms, "confirmed": bool(candidate.measured)}
             case Pace():
                 self.state.seconds_per_work = result.epoch_s / training_work(candidate.architecture)
+            case Trained() if task.step == "rung":
+                changes["promoted"] = (*candidate.promoted, result.after(candidate.rungs[-1]))
             case Trained():
                 changes |= {task.step: result, "exported": None}
             case Exported():
                 changes["exported"] = result
         candidate = self.candidates.update(candidate, **changes)
-        if self.state.phase == "explore" and task.step != "export":
+        if self.state.phase == "explore" and task.step not in ("rung", "export"):
             self._explorer.learn(candidate)

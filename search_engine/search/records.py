@@ -14,7 +14,7 @@ from search_engine.strategies.reward import Cost
 from search_engine.training.spec import Trained
 
 Phase = Literal["survey", "explore", "confirm", "final", "done", "failed"]
-Step = Literal["measure", "pace", "primer", "trial", "final", "export"]
+Step = Literal["measure", "pace", "primer", "trial", "rung", "final", "export"]
 
 
 class Candidate(Spec):
@@ -22,7 +22,7 @@ class Candidate(Spec):
 
     `label` names a baseline. `wanted` says that it is to be trained if its cost allows. `finished_s` is when its
     trial ended, on the search's clock. A `primer` is a training made before the trials, for them to start from: its
-    weights are their `start_weights`.
+    weights are their `start_weights`. `promoted` has the rungs above the trial, each counted from the trial's start.
     """
 
     number: int
@@ -43,6 +43,7 @@ class Candidate(Spec):
     start_weights: str | None = None
     trial_number: int | None = None
     trial: Trained | None = None
+    promoted: tuple[Trained, ...] = ()
     final: Trained | None = None
     exported: Exported | None = None
     finished_s: float | None = None
@@ -53,8 +54,12 @@ class Candidate(Spec):
         return float("inf") if value is None else value
 
     @property
+    def rungs(self) -> tuple[Trained, ...]:
+        return (self.trial, *self.promoted) if self.trial else ()
+
+    @property
     def trained(self) -> Trained | None:
-        """Its longest training."""
+        """The training that its scores and files are of."""
         return self.final or self.trial
 
     @property
@@ -73,6 +78,19 @@ class Task(Spec):
     deadline_s: float | None = None
 
 
+class Rung(Spec):
+    """`tau` is Kendall's, between this rung's scores and the next one's, over the networks that `went_on`.
+
+    A first rung that was `dropped` predicted too little, so that no trial stops there.
+    """
+
+    epochs: float
+    networks: int
+    went_on: int
+    tau: float | None
+    dropped: bool = False
+
+
 class SearchState(BaseModel):
     """`target` is the user's or the reference network's. `finalists` and `recommended` are candidates' numbers.
 
@@ -89,6 +107,11 @@ class SearchState(BaseModel):
     seconds_per_work: float | None = None
     trial_epochs: float | None = None
     final_epochs: float | None = None
+    in_rungs: bool = False
+    first_rung_in_doubt: bool = False
+    # The rung that the finalists come from, counted from zero.
+    top_rung: int = 0
+    rungs: list[Rung] = []
     latency_error: float | None = None
     # For each decision, the chance that the strategy gives each option, if it keeps such chances.
     probabilities: list[list[float]] = []

@@ -27,14 +27,14 @@ class Setup:
         return MeasureJob(architecture=candidate.architecture, target=self.config.measure_on, thorough=thorough)
 
     def training(self, candidate: Candidate, epochs: float) -> TrainJob:
-        """Goes on from the candidate's trial, if it has had one."""
+        """Goes on from the candidate's highest rung, if it has had a trial."""
         return TrainJob(
             architecture=candidate.architecture,
             data=self.data,
             recipe=self.recipe,
             epochs=epochs,
-            seed=self.config.seed + bool(candidate.trial),
-            parent=candidate.trial.weights if candidate.trial else candidate.start_weights,
+            seed=self.config.seed + len(candidate.rungs),
+            parent=candidate.rungs[-1].weights if candidate.trial else candidate.start_weights,
             pretrained=self.space.pretrained(candidate.choices),
         )
 

@@ -1,7 +1,9 @@
 """A search's first phase: time the baselines and the space's extremes, and learn the pace of training."""
 
+from dataclasses import replace
 from itertools import islice, takewhile
 
+from search_engine.search import rungs
 from search_engine.search.budget import Budget
 from search_engine.search.context import MUCH_CHEAPER, Context
 from search_engine.search.listed import is_listed, time_list
@@ -11,6 +13,7 @@ from search_engine.spaces.builtin import FROM_SCRATCH
 from search_engine.training.spec import PaceJob
 
 _SURVEY_SHARE, _AT_A_TIME = 0.1, 6
+_TRIALS_TO_AFFORD_A_CHECK = 10 * rungs.TESTED_TRIALS
 
 
 def _candidate(search: Context, choices: Choices) -> Candidate:
@@ -46,9 +49,19 @@ def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
     label, baseline = fitting[0] if fitting else min(ranked, key=lambda pair: search.cost(pair[1]))
     cheaper = [c for _, c in fitting if search.cost(c) <= MUCH_CHEAPER * search.cost(baseline)]
     # With no baseline that fits, the cheapest network makes sure that something within the target is trained.
-    for candidate in cheaper[:1] if fitting else [cheapest]:
+    # It is also one end of the whole front.
+    for candidate in cheaper[:1] + [cheapest] * (not fitting or search.seeks_whole_front):
         search.candidates.update(candidate, wanted=True)
     return search.candidates.update(baseline, wanted=True, label=label)
+
+
+def _plan_trials(search: Context, budget: Budget, epoch_s: float, now_s: float) -> None:
+    state, config, with_rungs = search.state, search.config, replace(budget, in_rungs=True)
+    if config.minutes and not config.trial_epochs and config.strategy != "llr":
+        trials = with_rungs.trials_that_fit(with_rungs.trial_epochs(epoch_s, now_s), epoch_s, now_s)
+        state.in_rungs = rungs.is_worth_it(search, trials)
+        state.first_rung_in_doubt = state.in_rungs and trials >= _TRIALS_TO_AFFORD_A_CHECK
+    state.trial_epochs = (with_rungs if state.in_rungs else budget).trial_epochs(epoch_s, now_s)
 
 
 def survey(search: Context, budget: Budget, now_s: float) -> None:
@@ -89,6 +102,6 @@ def survey(search: Context, budget: Budget, now_s: float) -> None:
         )
     # Trials will cost about as much as the target allows, which may be far from the baseline.
     usual = min(search.settle_target(), max(state.reachable or ())) / search.cost(baseline)
-    state.trial_epochs = budget.trial_epochs(search.epoch_s(baseline) * min(max(usual, 0.25), 4), now_s)
+    _plan_trials(search, budget, search.epoch_s(baseline) * min(max(usual, 0.25), 4), now_s)
     state.phase = "explore"
     return None

@@ -26,6 +26,8 @@ class Problem:
     reward: Reward
     baselines: tuple[Choices, ...] = ()
     estimate: Estimator | None = None
+    # Above one, the front matters from the cheapest network to this many targets, and not only near the target.
+    reach: float = 1
 
 
 class Outcome(NamedTuple):

@@ -10,6 +10,8 @@ from search_engine.strategies.gaussian_process import Kernel, Points, Posterior
 
 # With a target, the front matters from this share of it up, and the target itself has this much of the weight.
 _LOWEST_SHARE, _TARGET_WEIGHT = 0.3, 0.5
+# A target that the user did not give has this much, and what lies past it can be seen but not recommended.
+_OWN_TARGET_WEIGHT, _WEIGHT_PAST_THE_TARGET = 0.2, 0.5
 # Without one, it matters between these quantiles of the space's costs.
 _USUAL, _BUDGETS = (0.025, 0.975), 39
 # Settings fitted to a few trials, all chosen by the model itself, make it too sure.
@@ -65,7 +67,14 @@ class Outlook:
 
     def _aim(self, sample: np.ndarray) -> None:
         """Set the log budgets within which the best accuracy counts, and their weights."""
-        if target := self._problem.reward.target:
+        if (target := self._problem.reward.target) and self._problem.reach > 1:
+            costs = [target, *self._costs.values()]
+            steps = np.linspace(np.log(min(costs)), np.log(min(self._problem.reach * target, max(costs))), _BUDGETS)
+            self._budgets = np.append(steps[1:], np.log(target))
+            weights = np.where(steps[1:] <= np.log(target), 1, _WEIGHT_PAST_THE_TARGET)
+            self._weights = np.append((1 - _OWN_TARGET_WEIGHT) * weights / weights.sum(), _OWN_TARGET_WEIGHT)
+            self._centre, self._spread = self._budgets.mean(), 0.6
+        elif target:
             top = min(np.log(target), np.log(max(self._costs.values(), default=target)) + 0.5)
             self._budgets = top + np.linspace(np.log(_LOWEST_SHARE), 0, _BUDGETS)
             self._weights = (1 - _TARGET_WEIGHT) * np.exp(self._budgets) / np.exp(self._budgets).sum()
@@ -110,7 +119,7 @@ class Outlook:
         points, expected = self._points(networks, log_costs)
         mean, deviation = self._posterior.predict(points)
         gains = improvement((mean + expected)[:, None], _DOUBT * deviation[:, None], self._marks)
-        if self._problem.reward.target:
+        if self._problem.reward.target and self._problem.reach == 1:
             # In points, the wide gaps among cheap networks would draw the trials away from the target.
             gains /= worth(self._marks)
             # So would the sheer uncertainty about networks far below the lowest budget.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
@@ -28,9 +29,12 @@ def load_state(tensors: dict[str, Tensor], module: nn.Module, optimizers: Sequen
     module.load_state_dict(parts["module"])
     for number, optimizer in enumerate(optimizers):
         state: dict[int, dict[str, Tensor]] = defaultdict(dict)
+        parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
         for key, value in parts[str(number)].items():
-            parameter, name = key.split(":")
-            state[int(parameter)][name] = value
+            at, name = key.split(":")
+            parameter = parameters[int(at)]
+            # Fused optimisers walk through memory, so a moment must be laid out as its parameter is.
+            state[int(at)][name] = torch.empty_like(parameter).copy_(value) if value.ndim else value
         optimizer.load_state_dict({**optimizer.state_dict(), "state": state})
 
 

@@ -2,6 +2,7 @@
 
 import math
 import time
+from importlib import import_module
 from itertools import count
 
 import numpy as np
@@ -28,6 +29,8 @@ def prepare_process(threads: int) -> None:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
     torch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()
+    if not torch.cuda.is_available():
+        import_module("search_engine.training.cpu_kernels")
 
 
 def measure_pace(job: PaceJob, place: Workplace) -> Pace:

@@ -1,4 +1,4 @@
-"""The optimisers that recipes name."""
+"""The optimisers that recipes name. Rates and counts are tensors, so that a recorded step sees them change."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -66,7 +66,7 @@ class TensorFlowRmsProp(Optimizer):
                     state.update(square=torch.ones_like(parameter), momentum=torch.zeros_like(parameter))
                 gradient = parameter.grad.add(parameter, alpha=group["weight_decay"])
                 state["square"].lerp_(gradient.square(), 0.1)
-                state["momentum"].mul_(0.9).addcdiv_(gradient, (state["square"] + 1e-3).sqrt(), value=group["lr"])
+                state["momentum"].mul_(0.9).addcdiv_(gradient * group["lr"], (state["square"] + 1e-3).sqrt())
                 parameter.sub_(state["momentum"])
 
 
@@ -75,17 +75,17 @@ class WeightAverage(Optimizer):
 
     def __init__(self, module: nn.Module, decay: float) -> None:
         tensors = [t for t in module.state_dict().values() if t.is_floating_point()]
-        super().__init__(tensors, {"lr": 0.0, "decay": decay})
+        super().__init__(tensors, {"lr": 0.0, "decay": decay, "capturable": True})
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         (group,) = self.param_groups
         for tensor in group["params"]:
             state = self.state[tensor]
             if not state:
-                state.update(mean=tensor.clone(), step=torch.zeros(()))
-            steps = float(state["step"].add_(1))
+                state.update(mean=tensor.clone(), step=tensor.new_zeros(()))
+            steps = state["step"].add_(1)
             # It forgets faster at first, so that a short training does not end on its starting weights.
-            state["mean"].lerp_(tensor, 1 - min(group["decay"], (1 + steps) / (10 + steps)))
+            state["mean"].lerp_(tensor, (9 / (10 + steps)).clamp_(min=1 - group["decay"]))
 
     def apply(self) -> None:
         for tensor, state in self.state.items():
@@ -100,20 +100,28 @@ def _decay_groups(parameters: list[nn.Parameter], weight_decay: float) -> list[d
 
 
 def make_optimizers(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
-    return _descents(module, recipe) + ([WeightAverage(module, recipe.average)] if recipe.average else [])
+    optimizers = _descents(module, recipe) + ([WeightAverage(module, recipe.average)] if recipe.average else [])
+    device = next(module.parameters()).device
+    for group in (group for optimizer in optimizers for group in optimizer.param_groups):
+        group["lr"] = torch.tensor(group["lr"], device=device)
+    return optimizers
+
+
+def _adam(groups: list[dict[str, Any]], rate: float) -> Optimizer:
+    return AdamW(groups, rate, fused=True, capturable=any(p.is_cuda for group in groups for p in group["params"]))
 
 
 def _descents(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
     parameters = [p for p in module.parameters() if p.requires_grad]
     rate, decay = recipe.learning_rate, recipe.weight_decay
     if recipe.optimizer == "sgd":
-        return [SGD(_decay_groups(parameters, decay), rate, momentum=0.9, nesterov=True, foreach=True)]
+        return [SGD(_decay_groups(parameters, decay), rate, momentum=0.9, nesterov=True, fused=True)]
     if recipe.optimizer == "rmsprop":
         return [TensorFlowRmsProp(_decay_groups(parameters, decay), rate)]
     convs = [m for m in module.modules() if isinstance(m, nn.Conv2d) and m.weight.requires_grad]
     kernels = [conv.weight for conv in convs if conv.bias is None and conv.weight.shape[1] > 1]
     if recipe.optimizer == "adamw":
-        return [AdamW(_decay_groups(parameters, decay), rate, foreach=True)]
+        return [_adam(_decay_groups(parameters, decay), rate)]
     classifier = [p for m in module.modules() if isinstance(m, nn.Linear) for p in m.parameters()]
     taken = {*kernels, *classifier}
     rest = _decay_groups([p for p in parameters if p not in taken], decay)
@@ -121,5 +129,5 @@ def _descents(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
     rest.append(
         {"params": classifier, "weight_decay": decay, "lr": max(_CLASSIFIER_RATE, rate * _ADAM_SHARE_OF_MUON_RATE)}
     )
-    adam = AdamW(rest, rate * _ADAM_SHARE_OF_MUON_RATE, foreach=True)
+    adam = _adam(rest, rate * _ADAM_SHARE_OF_MUON_RATE)
     return [adam, ConvMuon(kernels, rate)] if kernels else [adam]

@@ -56,8 +56,12 @@ def _is_intact(layer: Layer, original: Graph) -> bool:
     return before is not None and (before.inputs, before.weight_shapes) == (layer.inputs, layer.weight_shapes)
 
 
-def keep_what_is_intact(module: GraphModule, preset: str) -> None:
-    """Freeze the early layers, the depthwise kernels and the norms' statistics, except where a cut changed them."""
+def keep_what_is_intact(module: GraphModule, preset: str) -> set[str]:
+    """Freeze the early layers, the depthwise kernels and the norms' statistics, except where a cut changed them.
+
+    Gives the names of the fixed norms and their convolutions.
+    """
+    fixed: set[str] = set()
     graph, original, early = module.graph, build_graph(PRESETS[preset]), True
     least_height = graph.input.shape.strided(FROZEN_TO_STRIDE).height
     for layer in graph.layers[1:]:
@@ -65,6 +69,8 @@ def keep_what_is_intact(module: GraphModule, preset: str) -> None:
         conv = graph.by_name[layer.inputs[0]] if layer.op == "norm" else layer
         if layer.op == "norm" and _is_intact(conv, original):
             module.fix_norm(layer.name)
+            fixed |= {layer.name, conv.name}
         # A depthwise kernel's gradient is the slowest part of a step, and its folded norm would need that too.
         if early or (conv.groups > 1 and _is_intact(conv, original)):
             module.get_submodule(layer.name).requires_grad_(False)
+    return fixed

@@ -117,3 +117,11 @@ class Trained(Spec):
     curves: Curves
     weights: str
     predictions: str
+
+    def after(self, earlier: "Trained") -> "Trained":
+        """This training and the one that it went on from, as one."""
+        curves = {
+            name: (*points, *((round(earlier.epochs + epoch, 4), value) for epoch, value in getattr(self.curves, name)))
+            for name, points in earlier.curves
+        }
+        return self.replace(epochs=round(earlier.epochs + self.epochs, 6), curves=curves)

@@ -1,5 +1,7 @@
 """A network in training: one step at a time, and its predictions."""
 
+import operator
+from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
@@ -15,12 +17,16 @@ from search_engine.datasets.dataset import Dataset, Split
 from search_engine.errors import JobError
 from search_engine.store import Store
 from search_engine.training.augment import as_input, augment, fitted, mix_up
+from search_engine.training.cuda import GraphedStep, resident_pixels
+from search_engine.training.held_out import held_out_batches
 from search_engine.training.inherit import inherit
 from search_engine.training.optimizers import WeightAverage, make_optimizers
 from search_engine.training.pretrained import keep_what_is_intact, starting_weights
 from search_engine.training.spec import Accuracy, TrainJob
 
 DIVERGED = "The training diverged: its loss is no longer a number. Try a lower learning rate."
+# The compiled kernels use one thread, so with more than this torch's own are as fast.
+_MOST_THREADS_FOR_OWN_KERNELS = 2
 
 
 @lru_cache(maxsize=2)
@@ -32,6 +38,9 @@ class Trainer:
     def __init__(self, job: TrainJob, store: Store, device: str) -> None:
         self.job, self.device = job, torch.device(device)
         self.data = Dataset(job.data, store)
+        on_gpu = self.device.type == "cuda"
+        if on_gpu:
+            torch.cuda.set_device(self.device)
         self._images = self.data.indices("train")
         self._batch_size = min(job.recipe.batch_size, len(self._images))
         self.epoch_steps = len(self._images) // self._batch_size
@@ -42,8 +51,12 @@ class Trainer:
             self.module.load_weights(inherit(self.module.weights(), load_file(store.path(job.parent))))
         elif job.pretrained:
             self.module.load_weights(inherit(self.module.weights(), starting_weights(job.pretrained, job.architecture)))
-        if job.pretrained and job.recipe.keep_pretrained:
-            keep_what_is_intact(self.module, job.pretrained)
+        kept = job.recipe.keep_pretrained and job.pretrained
+        fixed = keep_what_is_intact(self.module, kept) if kept else set()
+        if self.device.type == "cpu" and torch.get_num_threads() <= _MOST_THREADS_FOR_OWN_KERNELS:
+            from search_engine.training.cpu_layers import use_cpu_layers  # a GPU machine never compiles them
+
+            use_cpu_layers(self.module, fixed)
         self._teacher = None
         if job.teacher:
             self._teacher = GraphModule(build_graph(job.teacher.architecture)).eval().requires_grad_(False)
@@ -54,7 +67,11 @@ class Trainer:
             # At the usual 0.1, a training of a few steps would be scored with statistics still near their start.
             norm.momentum = min(0.7, max(0.1, 10 / self.steps))
         self.optimizers = make_optimizers(self.module, job.recipe)
-        self._rates = [group["lr"] for optimizer in self.optimizers for group in optimizer.param_groups]
+        self._rates = [float(group["lr"]) for optimizer in self.optimizers for group in optimizer.param_groups]
+        # Older GPUs only emulate bfloat16, more slowly than they run float32.
+        self._mixed_precision = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
+        self._pixels = resident_pixels(job.data.key, self.data.pixels, self.device) if on_gpu else None
+        self.runner: Callable[..., Tensor] = GraphedStep() if on_gpu else operator.call
 
     def step(self, number: int, rate_factor: float) -> Tensor:
         """Train on one batch and return its loss. The batch and its randomness follow from the seed and `number`
@@ -64,13 +81,22 @@ class Trainer:
         order = _shuffled(len(self._images), job.seed, epoch)
         batch = self._images[order[position * self._batch_size :][: self._batch_size]]
         torch.default_generator.manual_seed(job.seed * 1_000_003 + number)
-        pixels = torch.from_numpy(self.data.pixels[batch]).to(self.device)
-        labels = torch.from_numpy(self.data.labels[batch]).to(self.device)
+        pixels = self._sent(self.data.pixels[batch]) if self._pixels is None else self._pixels[self._sent(batch)]
+        labels = self._sent(self.data.labels[batch])
         images = augment(pixels, job.architecture.resolution, job.recipe)
         images, targets = mix_up(images, functional.one_hot(labels, job.architecture.classes).float(), job.recipe.mixup)
         for group, rate in zip((g for o in self.optimizers for g in o.param_groups), self._rates, strict=True):
-            group["lr"] = rate * rate_factor
-        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
+            group["lr"].fill_(rate * rate_factor)
+        return self.runner(self._learn, images, targets)
+
+    def _sent(self, values: np.ndarray) -> Tensor:
+        tensor = torch.from_numpy(values)
+        # A copy from ordinary memory would wait for the step that the GPU is still working on.
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
+
+    def _learn(self, images: Tensor, targets: Tensor) -> Tensor:
+        """What a GPU records and replays: see `GraphedStep` for what it may do."""
+        with torch.autocast("cuda", torch.bfloat16, enabled=self._mixed_precision, cache_enabled=False):
             loss = self._loss(images, targets)
         loss.backward()
         for optimizer in self.optimizers:
@@ -97,7 +123,7 @@ class Trainer:
         """The accuracy, and the class given to each image."""
         architecture, indices, outputs = self.job.architecture, self.data.indices(split), []
         self.module.eval()
-        for pixels in self.data.model_inputs(indices, architecture.resolution, architecture.channels, self._batch_size):
+        for pixels in held_out_batches(self.data, split, architecture, self._batch_size):
             with working():
                 images = as_input(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
                 outputs.append(self.module(images).cpu().numpy())
