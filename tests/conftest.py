@@ -9,6 +9,7 @@ import pytest
 from search_engine.datasets.importing import import_dataset
 from search_engine.store import FolderStore
 from tests.support.images import write_class_folders
+from tests.support.services import install_weed
 from webapp.home import Home
 from webapp.launcher.binaries import find_program
 from webapp.launcher.schema import setup_django
@@ -16,7 +17,7 @@ from webapp.launcher.schema import setup_django
 REPOSITORY = Path(__file__).parent.parent
 
 # Django gets a home of its own, never the developer's, before any test module imports a model.
-for name in ("DATABASE_URL", "BROKER_URL", "ARCHSCOUT_URL"):
+for name in ("DATABASE_URL", "BROKER_URL", "STORAGE_URL", "ARCHSCOUT_URL"):
     os.environ.pop(name, None)
 os.environ["ARCHSCOUT_HOME"] = tempfile.mkdtemp(prefix="archscout tests ")
 atexit.register(shutil.rmtree, os.environ["ARCHSCOUT_HOME"], ignore_errors=True)
@@ -35,6 +36,12 @@ def shared_data():
 def programs():
     """The folder of Postgres and Valkey, installed once for all tests."""
     return find_program(Home.current(), "postgres").parent
+
+
+@pytest.fixture(scope="session")
+def weed(tmp_path_factory):
+    """The program of SeaweedFS, an S3 server."""
+    return install_weed(tmp_path_factory.mktemp("programs"))
 
 
 @pytest.fixture

@@ -13,6 +13,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
+import psycopg
+
+from webapp.home import Home
 
 ARCHSCOUT = str(Path(sys.executable).with_name("archscout"))
 
@@ -37,8 +40,8 @@ class Server:
             [*self.command, *arguments], env=self.environment, capture_output=True, text=True, cwd="/"
         )
 
-    def start(self):
-        command = [*self.command, "up", "--port", "0"]
+    def start(self, *options):
+        command = [*self.command, "up", "--port", "0", *options]
         self.process = psutil.Popen(command, env=self.environment, stdout=subprocess.PIPE, text=True, cwd="/")
         found = next(filter(None, (re.search(r"(http://[^/]+)\S*", line) for line in self.process.stdout)), None)
         assert found, "archscout up ended without printing a link"
@@ -56,19 +59,25 @@ class Server:
         return [part for part in parts if is_alive(part)]
 
     def part(self, word):
-        """The part whose log has this name."""
-        return next(part for part in self.process.children() if Path(f"/proc/{part.pid}/fd/1").resolve().stem == word)
+        return part_of(self.process, word)
+
+    def sql(self, query, *values):
+        url = self.environment.get("DATABASE_URL") or Home(self.home.resolve()).database_url
+        with psycopg.connect(url, autocommit=True) as connection:
+            cursor = connection.execute(query, values or None)
+            return cursor.fetchall() if cursor.description else None
 
     def healthy(self):
         with suppress(OSError), urllib.request.urlopen(f"{self.url}/healthz", timeout=5):
             return True
         return False
 
-    def fetch(self, path, body=None):
+    def fetch(self, path, body=None, method=None):
         self._token = self._token or self.run("token", "admin").stdout.strip()
         headers = {"Authorization": f"Bearer {self._token}", "Content-Type": "application/json"}
         content = None if body is None else json.dumps(body).encode()
-        with urllib.request.urlopen(urllib.request.Request(f"{self.url}/api/{path}", content, headers)) as response:
+        request = urllib.request.Request(f"{self.url}/api/{path}", content, headers, method=method)
+        with urllib.request.urlopen(request) as response:
             return response.read()
 
     def api(self, path, body=None):
@@ -83,6 +92,12 @@ class Server:
 
     def __exit__(self, *error):
         self.stop()
+
+
+def part_of(launcher, word):
+    """The living part whose log's name ends like this, if there is one."""
+    logs = ((part, os.path.realpath(f"/proc/{part.pid}/fd/1")) for part in launcher.children())
+    return next((part for part, log in logs if log.endswith(f"{word}.log")), None)
 
 
 def is_alive(process):

@@ -163,7 +163,8 @@ def run(job_id: int) -> None:
     try:
         result = guarded(_work, job, place)
         this.trouble = ""
-        _patiently(lambda: queue.finish(job, result))
+        if not _patiently(lambda: queue.finish(job, result)):
+            log.warning("The result of %s came too late, and is dropped.", job)
     except StoreUnavailable as error:
         log.warning("%s is handed back. %s", job, error)
         this.trouble = str(error)

@@ -14,7 +14,7 @@ from webapp.home import Home
 POSTGRES_MAJOR = "18"
 
 
-async def _install(specs: list[str], prefix: Path) -> None:
+async def install_packages(specs: list[str], prefix: Path) -> None:
     from rattler import Gateway, VirtualPackage, install, solve
 
     with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
@@ -40,7 +40,7 @@ def find_program(home: Home, name: str) -> Path:
         print("Installing Postgres and Valkey from conda-forge, once.", file=sys.stderr)
         shutil.rmtree(prefix, ignore_errors=True)
         try:
-            asyncio.run(_install([f"postgresql {major}.*", "valkey-server"], prefix))
+            asyncio.run(install_packages([f"postgresql {major}.*", "valkey-server"], prefix))
         except Exception as error:  # rattler raises types of its own
             raise InputError(
                 f"Postgres and Valkey could not be installed: {error}\n"

@@ -63,7 +63,7 @@ def _answers(home: Home, database: str) -> bool:
     return False
 
 
-def start_postgres(home: Home, supervisor: Supervisor) -> None:
+def start_postgres(home: Home, supervisor: Supervisor, *settings: str) -> None:
     owner, prefix = _postgres_identity()
     program, data = find_program(home, "postgres"), home.path / "postgres"
     if not data.exists():
@@ -71,7 +71,7 @@ def start_postgres(home: Home, supervisor: Supervisor) -> None:
     if os.geteuid() == 0 and data.stat().st_uid != owner:
         for path in (data, *data.rglob("*")):
             os.lchown(path, owner, owner)
-    options = ["-D", str(data), "-k", str(home.make_sockets()), "-p", str(POSTGRES_PORT), "-c", "listen_addresses="]
+    options = ["-D", str(data), "-k", str(home.make_sockets()), "-p", str(POSTGRES_PORT), "-c", "listen_addresses=", *settings]
     supervisor.start(
         Part("postgres", [*prefix, str(program), *options], stop_signal=signal.SIGINT, orphan_signal=signal.SIGINT)
     )

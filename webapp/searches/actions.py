@@ -22,13 +22,17 @@ from webapp.searches.models import Candidate, Search
 
 
 @transaction.atomic
-def start(user: User, dataset: Dataset, config: SearchConfig, edit_of: Search | None = None) -> Search:
+def start(
+    user: User, dataset: Dataset, config: SearchConfig, edit_of: Search | None = None, host: Host | None = None
+) -> Search:
+    host = host or Host.local()
+    host.check_can_time(config.measure_on)
     if dataset.error:
         raise InputError(f"{dataset.name} could not be imported. {dataset.error}", "dataset")
     name = config.name or f"{dataset.name[:180]}, search {dataset.searches.count() + 1}"
     settings = dict.fromkeys(("asked", "settings"), config.plain())
     search = Search.objects.create(
-        name=name, owner=user, dataset=dataset, host=Host.local(), edit_of=edit_of, **settings
+        name=name, owner=user, dataset=dataset, host=host, edit_of=edit_of, **settings
     )
     queue.wake_search(search.pk)
     return search
@@ -138,4 +142,4 @@ def train_edited(user: User, candidate: Candidate, architecture: Architecture) -
         trial_epochs=state.trial_epochs,
         final_epochs=state.final_epochs or config.final_epochs,
     )
-    return start(user, original.dataset, edited, edit_of=original)
+    return start(user, original.dataset, edited, edit_of=original, host=original.host)
