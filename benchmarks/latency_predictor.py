@@ -14,19 +14,19 @@ from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
 from search_engine.export.files import model_file
-from search_engine.latency.predictor import LatencyPredictor
+from search_engine.latency.predictor import LatencyPredictor, at_one_speed
 from search_engine.latency.spec import Measured, Target
 from search_engine.spaces.builtin import builtin_space
 
 LEARNED, HELD_OUT = 200, 60
 
 
-def timings_ms(networks: list[Architecture], path: Path) -> np.ndarray:
+def timings(networks: list[Architecture], path: Path) -> list[Measured]:
     known = path.read_text().splitlines() if path.exists() else []
     for network in networks[len(known) :]:
         known.append(json.dumps(time_model(model_file(network), Target().plain())))
         path.write_text("\n".join(known))
-    return np.array([Measured.model_validate_json(line).latency_ms for line in known[: len(networks)]])
+    return [Measured.model_validate_json(line) for line in known[: len(networks)]]
 
 
 def describe(predicted: np.ndarray, measured: np.ndarray) -> str:
@@ -41,11 +41,16 @@ def main(path: Path) -> None:
     draws = np.random.default_rng(0).integers(counts, size=(LEARNED + HELD_OUT, len(counts)))
     networks = [space.architecture(tuple(choices), 3, 1000) for choices in draws.tolist()]
     # The held-out networks are timed twice, to show how well a timing predicts itself.
-    measured, again = np.split(timings_ms(networks + networks[LEARNED:], path), [len(networks)])
+    timed = timings(networks + networks[LEARNED:], path)
+    measured, again = np.split(np.array([each.latency_ms for each in timed]), [len(networks)])
     for known in (5, 20, 50, LEARNED):
-        predictor = LatencyPredictor(networks[:known], measured[:known])
+        predictor = LatencyPredictor(networks[:known], at_one_speed(timed[:known]))
         own = f"; its own estimate {predictor.error:.1%}" if predictor.error else ""
         print(f"after {known}: {describe(predictor.predict_ms(networks[LEARNED:]), measured[LEARNED:])}{own}")
+    # A search fits again after each timing, and so predicts at the host's speed of the moment.
+    speeds = np.array([at_one_speed(timed[:at])[0] for at in range(LEARNED, len(networks))])
+    following = predictor.predict_ms(networks[LEARNED:]) * speeds / speeds[0]
+    print(f"after {LEARNED}, following the host's speed: {describe(following, measured[LEARNED:])}")
     macs = np.array([count(build_graph(network).layers).macs for network in networks])
     line = np.polyfit(macs[:LEARNED], measured[:LEARNED], 1, w=1 / measured[:LEARNED])
     print(f"a line through MACs: {describe(np.polyval(line, macs[LEARNED:]), measured[LEARNED:])}")

@@ -13,7 +13,7 @@ import numpy as np
 
 from search_engine.agent.quiet import machine_file
 
-_PROBES, _REMEMBERED = 25, 200
+_PROBES, _REMEMBERED, _LATELY = 25, 1000, 6
 _BLOCK = bytes(range(256)) * 16
 
 
@@ -28,8 +28,8 @@ def _probe_s() -> float:
     return float(np.median(times))
 
 
-def slowdown() -> float:
-    """How many times slower the core is than it usually is. Call it under the timing lock, which guards the record."""
+def slowdown() -> tuple[float, float]:
+    """How many times slower than usual the core is now, and has been at best lately. Call it under the timing lock."""
     now_s = _probe_s()
     # Each Python has a record of its own, since each has its own build of the probe.
     with machine_file(f"speed-{zlib.crc32(os.fsencode(sys.base_prefix)):x}") as record:
@@ -37,7 +37,8 @@ def slowdown() -> float:
         past_s = np.append(np.frombuffer(content, count=len(content) // 8), now_s)[-_REMEMBERED:]
         with suppress(OSError):  # a full disk must not fail a measurement
             os.pwrite(record, past_s.tobytes(), 0)
-    return now_s / float(np.percentile(past_s, 25))
+    usual_s = float(np.percentile(past_s, 25))
+    return now_s / usual_s, float(past_s[-_LATELY:].min()) / usual_s
 
 
 def temperature_c() -> float | None:

@@ -26,7 +26,7 @@ _TIGHT, _LATEST_ROUNDS = 0.02, 8
 _PATIENCE_S, _PATIENCE_RUNS, _LONGEST_S = 0.12, 60, 0.5
 # A pass is disturbed if it ended this far from tight, if the core was this many times slower than usual, or if the
 # core ran other programs for this share of the fastest round.
-_LOOSE, _SLOW, _DISPLACED = 0.05, 1.15, 0.1
+_LOOSE, _SLOW, _DISPLACED = 0.05, 1.1, 0.1
 # The undisturbed passes wanted and the most that are made; trainers go on in the pause between two.
 _QUICK, _THOROUGH, _PAUSE_S = (1, 3), (3, 6), 0.1
 
@@ -39,6 +39,7 @@ class _Round(NamedTuple):
 
 class _Pass(NamedTuple):
     disturbed: bool
+    worth_repeating: bool
     latency_ms: float
     spread: float
     slowdown: float
@@ -72,11 +73,13 @@ def _pass(run: Callable[[], object], on_cpu: bool) -> _Pass:
             tight = len(rounds) >= _LATEST_ROUNDS and spread <= _TIGHT
             if tight or (len(rounds) >= 3 and time.perf_counter() - began > patience_s):
                 break
-        slower = slowdown()
+        slower, lately = slowdown() if on_cpu else (1.0, 1.0)
         held_s = time.perf_counter() - began
-    disturbed = spread > _LOOSE or slower > _SLOW or (on_cpu and fastest.off_core > _DISPLACED)
+    jostled = spread > _LOOSE or (on_cpu and fastest.off_core > _DISPLACED)
+    # A slowdown that has outlasted the repeats of earlier measurements would only cost the trainers more time.
+    passing = jostled or slower > _SLOW * max(1, lately)
     samples = [sample for each in rounds for sample in each.samples_ms]
-    return _Pass(disturbed, fastest.median_ms, spread, slower, held_s, samples)
+    return _Pass(jostled or slower > _SLOW, passing, fastest.median_ms, spread, slower, held_s, samples)
 
 
 def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bool = True) -> dict[str, Any]:
@@ -86,8 +89,8 @@ def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bo
     while True:
         passes.append(_pass(run, on_cpu))
         kept = sorted(passes, key=lambda each: each.latency_ms)[:wanted]
-        calm = sum(not each.disturbed for each in passes) >= wanted
-        if len(passes) == most or (calm and kept[wanted // 2].latency_ms <= (1 + _TIGHT) * kept[0].latency_ms):
+        settled = sum(not each.worth_repeating for each in passes) >= wanted
+        if len(passes) == most or (settled and kept[wanted // 2].latency_ms <= (1 + _TIGHT) * kept[0].latency_ms):
             break
         time.sleep(_PAUSE_S)
     chosen, samples = kept[wanted // 2], np.concatenate([each.samples_ms for each in kept])
@@ -96,7 +99,7 @@ def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bo
         "samples_ms": samples[:: math.ceil(len(samples) / MAX_SAMPLES)].round(6).tolist(),
         "conditions": {
             "passes": len(passes),
-            "disturbed": chosen.disturbed and not calm,
+            "disturbed": chosen.disturbed and sum(not each.disturbed for each in passes) < wanted,
             "spread": round(chosen.spread, 4),
             "slowdown": round(chosen.slowdown, 3),
             "held_s": round(sum(each.held_s for each in passes), 4),
@@ -108,4 +111,5 @@ def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bo
 
 def time_model(model: bytes, target: Target, thorough: bool = False) -> dict[str, Any]:
     loaded = load(model, target)
-    return {**sample_latency(loaded.run, thorough, target["provider"] == "cpu"), "runtime_version": loaded.version}
+    on_cpu = target["provider"] in ("cpu", "openvino")
+    return {**sample_latency(loaded.run, thorough, on_cpu), "runtime_version": loaded.version}

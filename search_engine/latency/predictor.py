@@ -9,6 +9,7 @@ import numpy as np
 from search_engine.architecture.graph import Layer
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
+from search_engine.latency.spec import Measured
 
 # Rough nanoseconds for one of each on a CPU core. They carry the first predictions, and measurements overrule them.
 _PRICES = {
@@ -101,6 +102,12 @@ def _fit(guessed_ms: np.ndarray, measured_ms: np.ndarray) -> np.ndarray:
         if np.abs(step).max() < 0.01:
             break
     return np.exp(logs)
+
+
+def at_one_speed(measurements: Sequence[Measured]) -> list[float]:
+    """Latencies to learn from, with the host's drift taken out: as at its speed during the last few of them."""
+    present = float(np.median([measured.slowdown for measured in measurements[-5:]] or [1]))
+    return [measured.latency_ms / measured.slowdown * present for measured in measurements]
 
 
 class LatencyPredictor:

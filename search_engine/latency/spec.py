@@ -90,7 +90,7 @@ class Conditions(Spec):
     passes: int = Field(ge=1, le=100)
     disturbed: bool
     spread: float
-    slowdown: float
+    slowdown: float = Field(gt=0)
     held_s: float = Field(ge=0)
     load: float
     temperature_c: float | None
@@ -113,6 +113,10 @@ class Measured(Spec):
     @classmethod
     def _or_the_median(cls, latency_ms: float, info: ValidationInfo) -> float:
         return latency_ms or _percentile(info.data.get("samples_ms", [0]), 50)
+
+    @property
+    def slowdown(self) -> float:
+        return self.conditions.slowdown if self.conditions else 1.0
 
     @property
     def median_ms(self) -> float:

@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from search_engine.reports.figures import latency_figure
 from search_engine.reports.insights import history_figure, importance_figure
+from search_engine.reports.llr import gradients_figure, predictions_figure
 from search_engine.reports.pareto_figure import pareto_figure
 from search_engine.reports.plotting import Figure
 from search_engine.reports.view import SearchView
@@ -17,6 +18,8 @@ _FIGURES: dict[str, Callable[[SearchView], Figure]] = {
     "Sampled latencies": latency_figure,
     "Reward and hypervolume": history_figure,
     "Which choices matter": importance_figure,
+    "Pseudo-gradients": gradients_figure,
+    "Predicted against real accuracy": predictions_figure,
 }
 
 

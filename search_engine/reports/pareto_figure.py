@@ -2,7 +2,8 @@
 
 from collections.abc import Container, Sequence
 from html import escape
-from typing import Any
+from itertools import cycle
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,14 @@ from search_engine.strategies.reward import Cost, format_cost
 
 Scored = Sequence[tuple[Row, Score]]
 _ACCURACY = "Validation accuracy (%)"
+
+
+class Outsider(NamedTuple):
+    """A model from elsewhere. Its accuracy is only what its owner says."""
+
+    name: str
+    latency_ms: float
+    val_accuracy: float | None
 
 
 def _hover(row: Row, score: Score, brief: bool) -> str:
@@ -78,9 +87,27 @@ def _finals(view: SearchView) -> Scored:
 
 def target_lines(view: SearchView, cost: Cost) -> list[dict[str, Any]]:
     reward = view.reward
-    if not reward.target or cost != reward.cost:
+    elsewhere = view.timed_on and cost == "latency_ms" and not view.asked_reward  # the target was set for another host
+    if not reward.target or cost != reward.cost or elsewhere:
         return []
     return [marker_line(reward.target, f"Target {reward.show(reward.target)}")]
+
+
+def _outsiders(models: Sequence[Outsider], color: str) -> tuple[Trace, list[dict[str, Any]]]:
+    """A star for each that has an accuracy, and a line for each that has none."""
+    scored = [(escape(m.name), m.latency_ms, m.val_accuracy) for m in models if m.val_accuracy is not None]
+    stars = {
+        **{"type": "scatter", "mode": "markers+text", "name": "Your models", "showlegend": False, "cliponaxis": False},
+        "x": [latency_ms for _, latency_ms, _ in scored],
+        "y": [round(100 * accuracy, 3) for *_, accuracy in scored],
+        "text": [name for name, *_ in scored],
+        "textposition": "bottom center",
+        "hovertemplate": "<b>%{text}</b><br>%{x:.3~g} ms, measured<br>%{y}%, as given<extra></extra>",
+        "marker": {"color": color, "size": 15, "symbol": "star"},
+    }
+    unscored = [model for model in models if model.val_accuracy is None]
+    heights = cycle((0.9, 0.83, 0.76, 0.69))  # so that neighbours' labels do not meet
+    return stars, [marker_line(m.latency_ms, escape(m.name), color, next(heights)) for m in unscored]
 
 
 def _equal_reward(view: SearchView, trials: Scored) -> list[Trace]:
@@ -104,6 +131,7 @@ def pareto_figure(
     cost: Cost | None = None,
     edits: Sequence[tuple[int, SearchView]] = (),
     changed: Container[int] | None = None,
+    outsiders: Sequence[Outsider] = (),
 ) -> Figure:
     """`edits` are the searches that trained edited networks of this one.
 
@@ -151,16 +179,23 @@ def pareto_figure(
             _points("Edited", _trials(edit), cost, marker={"color": PINK, "size": 10}, showlegend=at == 0, **style)
         )
         traces.append(_finalists("Edited", _finals(edit), cost, PINK, showlegend=False, **style))
-    shapes = target_lines(view, cost)
-    axis = cost_axis([row.cost(cost) for row, _ in trials] + [shape["x0"] for shape in shapes])
-    return figure(traces, COST_TITLES[cost], _ACCURACY, xaxis=axis, shapes=shapes, showlegend=True)
+    stars, lines = _outsiders(outsiders if cost == "latency_ms" else (), PINK)
+    shapes = target_lines(view, cost) + lines
+    axis = cost_axis([row.cost(cost) for row, _ in trials] + [shape["x0"] for shape in shapes] + stars["x"])
+    title = f"Latency (ms) on {escape(view.timed_on)}" if view.timed_on and cost == "latency_ms" else COST_TITLES[cost]
+    return figure([*traces, stars], title, _ACCURACY, xaxis=axis, shapes=shapes, showlegend=True)
 
 
-def searches_figure(searches: Sequence[tuple[int, str, SearchView]], cost: Cost) -> Figure:
-    """Several searches, each as its id, name and view."""
-    traces, costs = [], []
+def searches_figure(
+    searches: Sequence[tuple[int, str, SearchView]], cost: Cost, outsiders: Sequence[Sequence[Outsider]] = ()
+) -> Figure:
+    """Several searches, or one on several hosts, each as its id, name and view. `outsiders` has a list for each."""
+    traces, costs, shapes = [], [], []
+    for models, color in zip(outsiders, SERIES, strict=False):
+        stars, lines = _outsiders(models, color)
+        traces, costs, shapes = [*traces, stars], costs + [model.latency_ms for model in models], shapes + lines
     for (search, name, view), color in zip(searches, SERIES, strict=False):
-        trials, finals, group = _trials(view), _finals(view), str(search)
+        trials, finals, group = _trials(view), _finals(view), color
         style: Trace = {"search": search, "legendgroup": group}
         traces += [
             _frontier(group, trials, cost, color, width=1, dash="dot"),
@@ -169,4 +204,4 @@ def searches_figure(searches: Sequence[tuple[int, str, SearchView]], cost: Cost)
             _finalists(name, finals, cost, color, showlegend=False, **style),
         ]
         costs += [row.cost(cost) for row, _ in trials]
-    return figure(traces, COST_TITLES[cost], _ACCURACY, xaxis=cost_axis(costs), showlegend=True)
+    return figure(traces, COST_TITLES[cost], _ACCURACY, xaxis=cost_axis(costs), shapes=shapes, showlegend=True)

@@ -18,10 +18,20 @@ COST_TITLES: dict[Cost, str] = {"latency_ms": "Measured latency (ms)", "macs": "
 MOST_SVG_POINTS = 1500
 
 
+def _keep_label_inside(shape: dict[str, Any], traces: Sequence[Trace], log: bool) -> None:
+    """Near an end of the axis, a line's label goes to the line's inner side."""
+    ends = [shape["x0"], *(end(trace["x"]) for trace in traces for end in (min, max))]
+    at, low, high = (log10(x) if log else x for x in (shape["x0"], min(ends), max(ends)))
+    share = (at - low) / (high - low) if high > low else 0.5
+    shape["label"]["xanchor"] = "left" if share < 0.2 else "right" if share > 0.8 else "center"
+
+
 def figure(traces: Sequence[Trace], x_title: str, y_title: str, **layout: Any) -> Figure:
     axis = {"zeroline": False, "automargin": True, "gridcolor": "rgba(138,148,163,.2)"}
     shown = [trace for trace in traces if trace["x"]]
     legend = layout.pop("showlegend", len(shown) > 1)
+    for shape in layout.get("shapes", ()):
+        _keep_label_inside(shape, shown, layout.get("xaxis", {}).get("type") == "log")
     return {
         "data": shown,
         "layout": {
@@ -66,10 +76,10 @@ def bars(name: str, values: Sequence[float], edges: np.ndarray, color: str, **st
     }
 
 
-def marker_line(x: float, text: str) -> dict[str, Any]:
-    label = {"text": text, "textposition": "end", "textangle": 0, "yanchor": "bottom", "font": {"color": RED}}
-    style = {"color": RED, "width": 1.5, "dash": "dash"}
-    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": 1, "yref": "paper", "line": style, "label": label}
+def marker_line(x: float, text: str, color: str = RED, height: float = 1) -> dict[str, Any]:
+    label = {"text": text, "textposition": "end", "textangle": 0, "yanchor": "bottom", "font": {"color": color}}
+    style = {"color": color, "width": 1.5, "dash": "dash"}
+    return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": height, "yref": "paper", "line": style, "label": label}
 
 
 def cost_axis(costs: Sequence[float]) -> dict[str, Any]:

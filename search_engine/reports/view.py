@@ -121,12 +121,16 @@ class Row(Spec):
 
 @dataclass(frozen=True)
 class SearchView:
-    """`asked_reward` is a reader's own, which ranks the trials anew and changes nothing in the search."""
+    """`asked_reward` is a reader's own, which ranks the trials anew and changes nothing in the search.
+
+    `timed_on` names the host and target of the rows' latencies, where those are not the search's own.
+    """
 
     config: SearchConfig
     state: SearchState
     rows: Sequence[Row]
     asked_reward: Reward | None = None
+    timed_on: str = ""
 
     @cached_property
     def reward(self) -> Reward:
@@ -180,7 +184,7 @@ class SearchView:
                 sentences.append(f"The baseline ({row.name}), {how}, has {score.test_accuracy:.1%} at {cost(row)}.")
         if tied := [f"{row.name} ({cost(row)})" for row, score in others if score.is_tied_with(best.score)]:
             sentences.append(f"Statistically tied with it on validation: {', '.join(tied)}.")
-        return " ".join(sentences)
+        return " ".join([*sentences, *self.state.caveats])
 
 
 def share_done(config: SearchConfig, state: SearchState, trials_done: int, elapsed_s: float) -> float:

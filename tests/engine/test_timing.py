@@ -16,6 +16,7 @@ from search_engine.agent.timing import time_model
 from search_engine.architecture.presets import PRESETS
 from search_engine.errors import InputError
 from search_engine.export.files import model_file
+from search_engine.latency.predictor import at_one_speed
 from search_engine.latency.spec import Measured, Target
 
 SMALL = PRESETS["mobilenet-v3-small"].replace(resolution=(64, 64))
@@ -39,7 +40,7 @@ class Clock:
 
 @pytest.fixture
 def timed(monkeypatch):
-    def measure(runs_ms, slowdowns=(), waits_ms=(), **options):
+    def measure(runs_ms, slowdowns=(), lately=1, waits_ms=(), **options):
         clock, runs_ms = Clock(), iter(runs_ms)
         slowdowns, waits_ms = chain(slowdowns, repeat(1)), chain(waits_ms, repeat(0))
 
@@ -49,7 +50,7 @@ def timed(monkeypatch):
             clock.now += taken_s + next(waits_ms) / 1000
 
         monkeypatch.setattr(timing, "time", clock)
-        monkeypatch.setattr(timing, "slowdown", lambda: next(slowdowns))
+        monkeypatch.setattr(timing, "slowdown", lambda: (next(slowdowns), lately))
         return Measured(**timing.sample_latency(run, **options), runtime_version="1")
 
     return measure
@@ -81,6 +82,16 @@ def test_a_machine_that_stays_throttled_is_reported_as_it_was(timed):
     assert (measured.latency_ms, measured.conditions.disturbed, measured.conditions.slowdown) == (15, True, 1.5)
 
 
+def test_a_lasting_slowdown_is_reported_without_holding_the_trainers_for_repeats(timed):
+    measured = timed(repeat(15), slowdowns=repeat(1.5), lately=1.5)
+    assert (measured.conditions.passes, measured.conditions.disturbed) == (1, True)
+
+
+def test_the_predictor_learns_from_latencies_at_one_speed(timed):
+    slow, usual = timed(repeat(15), slowdowns=repeat(1.5)), timed(repeat(10))
+    assert at_one_speed([slow, usual, usual]) == [10] * 3 and at_one_speed([usual, slow, slow]) == [15] * 3
+
+
 def test_waiting_for_a_gpu_is_no_disturbance(timed):
     assert timed(repeat(1), waits_ms=repeat(9), on_cpu=False).conditions.passes == 1
 
@@ -92,8 +103,8 @@ def test_a_thorough_measurement_wants_passes_that_agree(timed):
 
 def test_the_cores_usual_speed_is_remembered(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr(conditions, "_probe_s", iter([1.0] * 300 + [2.0]).__next__)
-    assert [conditions.slowdown() for _ in range(301)][-2:] == [1, 2]
+    monkeypatch.setattr(conditions, "_probe_s", iter([1.0] * 300 + [2.0] * 6).__next__)
+    assert [conditions.slowdown() for _ in range(306)][299::3] == [(1, 1), (2, 1), (2, 2)]
 
 
 def test_a_result_stored_without_conditions_keeps_its_latency():

@@ -49,6 +49,9 @@ class Host(models.Model):
             return found[0]
         raise InputError(f"There is no host {given}. The Hosts page lists them.", "host")
 
+    def title(self, target: Target) -> str:
+        return f"{self}: {target}"
+
     def issue_token(self) -> str:
         """Any earlier one stops working."""
         secret = f"ash_{secrets.token_urlsafe(32)}"

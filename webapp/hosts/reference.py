@@ -42,6 +42,10 @@ class Drift(NamedTuple):
         return self.latencies_ms[-1] / self.usual_ms - 1
 
     @property
+    def in_words(self) -> str:
+        return f"{abs(self.latest):.1%} {'below' if self.latest < 0 else 'above'}"
+
+    @property
     def points(self) -> str:
         """For an SVG polyline in a box of 100 by 2, with the usual latency across the middle."""
         usual_ms, steps = self.usual_ms, max(1, len(self.latencies_ms) - 1)

@@ -27,7 +27,8 @@ def known_result(job: Job, host: Host) -> dict[str, Any] | None:
         same = Measurement.objects.filter(
             network=build_graph(job.architecture).key, host=host, machine=host.machine, target=job.target.plain()
         )
-        return same.order_by("-id").values_list("result", flat=True).first()
+        result = same.order_by("-id").values_list("result", flat=True).first()
+        return None if result and (result.get("conditions") or {}).get("disturbed") else result
     if isinstance(job, TrainJob):
         return Training.objects.filter(key=job.key).values_list("result", flat=True).first()
     return None

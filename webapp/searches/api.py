@@ -9,25 +9,17 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from search_engine.errors import InputError
 from search_engine.reports.view import Row
 from search_engine.search.config import SearchConfig
 from search_engine.search.extension import Extension
 from webapp.accounts.access import user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
-from webapp.datasets.importing import sample
-from webapp.datasets.models import Dataset
-from webapp.searches import actions, reading
+from webapp.searches import actions, plans, reading
 from webapp.searches.lens import Lens, notes_of
 from webapp.searches.models import Search
+from webapp.spaces.documents import format_asked, gives_document
 
 LENS_PARAMETERS = [OpenApiParameter(name, schema) for name, schema in Lens.model_json_schema()["properties"].items()]
-
-
-class NewSearch(SearchConfig):
-    """The keys of a search file, with a dataset's id in place of a path. Without one, the sample."""
-
-    dataset: int | None = None
 
 
 class ProgressSerializer(serializers.Serializer):
@@ -76,15 +68,10 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
     queryset = reading.searches()
     serializer_class = SearchSerializer
 
-    @extend_schema(request=NewSearch, responses={201: SearchSerializer})
+    @extend_schema(request=plans.NewSearch, responses={201: SearchSerializer})
     def create(self, request: Request) -> Response:
         """Start a search."""
-        given = dict(NewSearch.parse(request.data))
-        dataset_id = given.pop("dataset")
-        dataset = sample() if dataset_id is None else Dataset.objects.filter(pk=dataset_id).first()
-        if not dataset:
-            raise InputError(f"There is no dataset {dataset_id}.", "dataset")
-        return Response(SearchSerializer(actions.start(user_of(request), dataset, SearchConfig.parse(given))).data, 201)
+        return Response(SearchSerializer(plans.start(user_of(request), plans.from_request(request.data))).data, 201)
 
     @extend_schema(request=None)
     @action(["POST"], detail=True)
@@ -116,7 +103,7 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
     def trials(self, request: Request, pk: str) -> Response:
         """The networks that it has trained: in the order that they began, or as the parameters rank and filter them."""
         search, lens = self.get_object(), Lens.of(request.query_params)
-        view = reading.view_of(search, lens.reward(search))
+        view = lens.view(search)
         ranked = view.asked_reward or "sort" in lens.model_fields_set
         return paged(self, (lens if ranked else lens.replace(sort="trial")).trials(view, notes_of(search)))
 
@@ -129,3 +116,9 @@ class SearchViewSet(viewsets.ReadOnlyModelViewSet):
     @action(detail=True, content_negotiation_class=AnyFile)
     def report(self, request: Request, pk: str) -> HttpResponse:
         return reading.report(self.get_object())
+
+    @gives_document
+    @action(detail=True, content_negotiation_class=AnyFile)
+    def export(self, request: Request, pk: str) -> HttpResponse:
+        """Its settings, as a search file."""
+        return plans.search_file(self.get_object(), format_asked(request))

@@ -6,7 +6,7 @@ from django import forms
 from django.db.models import QuerySet
 
 from search_engine.errors import InputError
-from search_engine.latency.spec import Target
+from search_engine.latency.spec import PROVIDER_TITLES, Precision, Target
 from search_engine.search.config import DEFAULT_MINUTES, SearchConfig
 from search_engine.spaces.builtin import AUTO, SPACES
 from search_engine.strategies import STRATEGIES
@@ -14,7 +14,8 @@ from search_engine.strategies.reward import HARD, SOFT, Reward
 from search_engine.training.recipes import RECIPES
 from search_engine.training.spec import FurtherTraining
 from webapp.datasets.models import Dataset
-from webapp.searches.models import Candidate
+from webapp.hosts.models import Host
+from webapp.searches.models import Candidate, Search
 from webapp.spaces.models import SavedSpace
 
 _MOST_TEACHERS_LISTED = 30
@@ -33,7 +34,62 @@ class SpecForm(forms.Form):
             self.add_error(field if field in self.fields else None, " ".join(messages))
 
 
-class SearchForm(SpecForm):
+class _HostField(forms.ModelChoiceField):
+    def label_from_instance(self, obj: Any) -> str:
+        return f"{obj}{' (revoked)' if obj.revoked else '' if obj.online else ' (offline)'}"
+
+
+class TargetForm(SpecForm):
+    """Where and how networks are timed."""
+
+    host = _HostField(Host.objects.all(), empty_label=None, required=False, label="Timed on")
+    runtime = forms.ChoiceField(
+        choices={"onnxruntime": "ONNX", "litert": "TFLite", "pytorch": "ONNX, timed in PyTorch"}, label="Format"
+    )
+    provider = forms.ChoiceField(choices=PROVIDER_TITLES, required=False)
+    precision = forms.ChoiceField(choices={name: name for name in get_args(Precision)})
+    threads = forms.IntegerField(initial=1)
+    batch = forms.IntegerField(initial=1, required=False)
+
+    def clean_host(self) -> Host:
+        return self.cleaned_data["host"] or Host.local()
+
+    def measure_on(self) -> dict[str, Any]:
+        return {name: value for name in Target.model_fields if (value := self.cleaned_data.get(name)) not in (None, "")}
+
+
+class TimingForm(TargetForm):
+    spec: Target
+
+    def clean(self) -> dict[str, Any]:
+        try:
+            self.spec = Target.parse(self.measure_on())
+        except InputError as error:
+            self.refuse(error)
+        return self.cleaned_data
+
+
+class OwnModelForm(SpecForm):
+    file = forms.FileField(label="ONNX or TFLite file", widget=forms.FileInput({"accept": ".onnx,.tflite"}))
+    val_accuracy = forms.FloatField(
+        required=False,
+        min_value=0,
+        max_value=100,
+        label="Its validation accuracy (%)",
+        help_text="Plotted as you give it. Without it, the model is a line.",
+    )
+    timing = forms.ModelChoiceField(None, required=False, label="Time it on")
+
+    def __init__(self, *arguments: Any, search: Search) -> None:
+        super().__init__(*arguments, prefix="own")
+        field = cast(forms.ModelChoiceField, self.fields["timing"])
+        field.empty_label, field.queryset = search.timed_on, search.timings.select_related("host")
+
+    def clean_val_accuracy(self) -> float | None:
+        return (percent := self.cleaned_data["val_accuracy"]) and percent / 100
+
+
+class SearchForm(TargetForm):
     """`like` is a search being copied. Its settings that have no field here are kept."""
 
     dataset = forms.ModelChoiceField(Dataset.objects.all(), empty_label=None, label="Data")
@@ -53,11 +109,6 @@ class SearchForm(SpecForm):
         label="Time budget (minutes)",
         help_text="Final training included.",
     )
-    runtime = forms.ChoiceField(choices={"onnxruntime": "ONNX", "litert": "TFLite"}, label="Format")
-    precision = forms.ChoiceField(
-        choices={name: name for name in get_args(Target.model_fields["precision"].annotation)}
-    )
-    threads = forms.IntegerField(initial=1)
     space = forms.ChoiceField()
     strategy = forms.ChoiceField(choices=_described({name: entry.summary for name, entry in STRATEGIES.items()}))
     max_file_mb = forms.FloatField(
@@ -85,15 +136,17 @@ class SearchForm(SpecForm):
             own = {"space": like.space if isinstance(like.space, str) else _OWN_SPACE, "name": ""}
             self.initial = {**dict(like), **dict(like.reward), **dict(like.measure_on), **own, **self.initial}
             if own["space"] == _OWN_SPACE:
-                offered[_OWN_SPACE] = f"{like.space_name}: the copied search’s"
+                offered[_OWN_SPACE] = f"{like.space_name}: this search’s own"
         cast(forms.ChoiceField, self.fields["space"]).choices = _described(_SPACES) | offered
 
     def clean(self) -> dict[str, Any]:
         settings = self._like.plain()
+        settings["measure_on"] |= self.measure_on()
         for name, value in self.cleaned_data.items():
-            part = "reward" if name in Reward.model_fields else "measure_on" if name in Target.model_fields else None
-            if name != "dataset" and (name, value) != ("space", _OWN_SPACE):
-                (settings[part] if part else settings)[name] = value
+            if name in Reward.model_fields:
+                settings["reward"][name] = value
+            elif name in settings and (name, value) != ("space", _OWN_SPACE):
+                settings[name] = value
         if saved := self._spaces.get(self.cleaned_data.get("space", "")):
             settings["space"] = saved.space
         try:

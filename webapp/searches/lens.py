@@ -1,4 +1,4 @@
-"""How a reader looks at a search: their own reward, the plot's axis, and the trials' order and filters.
+"""How a reader looks at a search: their own reward, the plot's axis and host, and the trials' order and filters.
 
 All of it is in the address, so that a view can be shared, and none of it changes the search.
 """
@@ -15,12 +15,17 @@ from search_engine.reports.view import Row, SearchView
 from search_engine.schema import Name, Spec
 from search_engine.strategies.reward import Cost, Reward
 from webapp.searches.models import Search
+from webapp.searches.reading import view_of
+from webapp.searches.timings import view_on
 
 Order = Literal["rank", "trial", "latency_ms", "val", "reward", "final_val", "final_test", "macs", "params"]
 
 
 class Lens(Spec):
-    """`selected` is a set of networks' numbers, as the bits of a hexadecimal number."""
+    """`selected` is a set of networks' numbers, as the bits of a hexadecimal number.
+
+    `timing` is the id of a time that the search was measured again, whose latencies then stand in for its own.
+    """
 
     cost: Cost | None = None
     target: float | None = Field(default=None, gt=0)
@@ -28,6 +33,7 @@ class Lens(Spec):
     beta: float | None = Field(default=None, ge=-10, le=0)
     max_file_mb: float | None = Field(default=None, gt=0)
     axis: Cost | None = None
+    timing: int | None = None
     sort: Order = "rank"
     reverse: bool = False
     show: Literal["all", "fitting", "finalists", "starred", "failed"] = "all"
@@ -37,6 +43,9 @@ class Lens(Spec):
     @classmethod
     def of(cls, query: QueryDict) -> "Lens":
         return cls.parse({name: query[name] for name in cls.model_fields if query.get(name)})
+
+    def view(self, search: Search) -> SearchView:
+        return view_on(view_of(search, self.reward(search)), search.timing(self.timing))
 
     def reward(self, search: Search) -> Reward | None:
         """The reader's own, if it differs from the search's."""

@@ -16,7 +16,7 @@ from search_engine.reports import insights
 from search_engine.reports.figures import latency_figure, reward_figure
 from search_engine.reports.pareto_figure import pareto_figure
 from webapp.accounts.access import can_change, user_of
-from webapp.searches import reading
+from webapp.searches import own_models, reading, timings
 from webapp.searches.forms import SearchForm
 from webapp.searches.lens import Lens, notes_of
 from webapp.searches.models import Search
@@ -47,7 +47,7 @@ def _through_lens(view: Callable[[HttpRequest, Search, Lens], HttpResponse]) -> 
 
 
 def _trials_context(request: HttpRequest, search: Search, lens: Lens) -> dict[str, Any]:
-    view, notes = reading.view_of(search, lens.reward(search)), notes_of(search)
+    view, notes = lens.view(search), notes_of(search)
     page = Paginator(lens.trials(view, notes), PAGE_SIZE).get_page(request.GET.get("page"))
     return {
         **{"search": search, "view": view, "lens": lens, "page": page, "columns": COLUMNS},
@@ -59,6 +59,7 @@ def _trials_context(request: HttpRequest, search: Search, lens: Lens) -> dict[st
 @_through_lens
 def search_page(request: HttpRequest, search: Search, lens: Lens) -> HttpResponse:
     context = {"progress": reading.progress_of(search), "presets": SearchForm.presets, "shows": SHOWS}
+    context |= {"own_view": reading.view_of(search), "timings": timings.timings_of(search)}
     return render(request, "searches/detail.html", _trials_context(request, search, lens) | context)
 
 
@@ -80,12 +81,13 @@ def progress(request: HttpRequest, search_id: int) -> HttpResponse:
 @_through_lens
 def figures(request: HttpRequest, search: Search, lens: Lens) -> HttpResponse:
     """With `since`, a revision that the reader has, only the trials that changed after it are sent."""
-    view, since, changed = reading.view_of(search, lens.reward(search)), request.GET.get("since", ""), None
-    if since.isdecimal() and len(since) < 10:
+    view, since, changed = lens.view(search), request.GET.get("since", ""), None
+    if since.isdecimal() and len(since) < 10 and not lens.timing:
         changed = set(search.candidates.filter(revision__gt=int(since)).values_list("number", flat=True))
-    edits = [(edit.pk, reading.view_of(edit)) for edit in reading.searches().filter(edit_of=search)]
+    edits = [] if lens.timing else [(e.pk, reading.view_of(e)) for e in reading.searches().filter(edit_of=search)]
+    outsiders = own_models.outsiders(search, search.timing(lens.timing))
     drawn = {
-        "pareto": pareto_figure(view, lens.axis, edits, changed),
+        "pareto": pareto_figure(view, lens.axis, edits, changed, outsiders),
         "latency": latency_figure(view),
         "reward": reward_figure(view.reward),
     }
@@ -94,7 +96,7 @@ def figures(request: HttpRequest, search: Search, lens: Lens) -> HttpResponse:
 
 @_through_lens
 def insight(request: HttpRequest, search: Search, lens: Lens) -> HttpResponse:
-    view = reading.view_of(search, lens.reward(search))
+    view = lens.view(search)
     drawn = {
         "drift": insights.drift_figure(view),
         "history": insights.history_figure(view),

@@ -1,12 +1,19 @@
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
-from django.db import models
+from django.db import models, transaction
+from django.db.models.signals import post_delete
+from django.dispatch import receiver
 from django.urls import reverse
 from django.utils import timezone
 
+from search_engine.errors import InputError
+from search_engine.latency.spec import Measured, Target
 from search_engine.search import records
 from search_engine.search.config import SearchConfig
 from webapp.accounts.models import User
+from webapp.files import get_store
+from webapp.jobs.models import Job
 
 # A running search is advanced every two seconds. A longer gap is downtime, which its budget is not charged for.
 LONGEST_TICK_S = 6.0
@@ -60,6 +67,17 @@ class Search(models.Model):
     def state(self) -> records.SearchState:
         return records.SearchState.model_validate(self.saved_state)
 
+    @property
+    def timed_on(self) -> str:
+        return self.host.title(self.config.measure_on)
+
+    def timing(self, timing_id: int | None) -> "Timing | None":
+        if timing_id is None:
+            return None
+        if not (timing := self.timings.select_related("host").filter(pk=timing_id).first()):
+            raise InputError(f"This search has no timing {timing_id}.", "timing")
+        return timing
+
     def now_s(self) -> float:
         """How long it has run."""
         if self.status != self.Status.RUNNING:
@@ -89,9 +107,9 @@ class Candidate(models.Model):
         return reverse("model", args=[self.search_id, self.number])
 
     @property
-    def layer_jobs(self) -> models.QuerySet:
+    def layer_jobs(self) -> models.QuerySet[Job]:
         """Those that time it cut off after each layer, the whole network last."""
-        return self.jobs.filter(kind="measure", search=None).order_by("id")
+        return self.jobs.filter(kind="measure", search=None, timings=None).order_by("id")
 
     @property
     def peak_memory_mb(self) -> float | None:
@@ -100,3 +118,76 @@ class Candidate(models.Model):
     @cached_property
     def record(self) -> records.Candidate:
         return records.Candidate.model_validate(self.saved)
+
+
+class Timing(models.Model):
+    """A search's trained networks measured again on a host and target, by a job for each."""
+
+    search = models.ForeignKey(Search, models.CASCADE, related_name="timings")
+    host = models.ForeignKey("hosts.Host", models.PROTECT)
+    target = models.JSONField()
+    jobs = models.ManyToManyField(Job, related_name="timings")
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.host.title(self.measure_on)
+
+    @property
+    def measure_on(self) -> Target:
+        return Target.parse(self.target)
+
+
+class OwnModel(models.Model):
+    """A user's file, which its job names. Without a `timing`, it is timed on the search's own host."""
+
+    search = models.ForeignKey(Search, models.CASCADE, related_name="own_models")
+    timing = models.ForeignKey(Timing, models.CASCADE, null=True)
+    name = models.CharField(max_length=200)
+    val_accuracy = models.FloatField(null=True)
+    job = models.OneToOneField(Job, models.DO_NOTHING)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def measure_on(self) -> Target:
+        return Target.parse(self.job.payload["target"])
+
+    @cached_property
+    def measured(self) -> Measured | None:
+        return Measured.parse(self.job.result) if self.job.result and not self.job.failure else None
+
+
+@receiver(post_delete, sender=OwnModel)
+def _free_file(instance: OwnModel, **_: Any) -> None:
+    transaction.on_commit(partial(get_store().delete, instance.job.payload["file"]), robust=True)
+    instance.job.delete()
+
+
+class SavedSearch(models.Model):
+    """A search's settings, kept to be started later, any number of times."""
+
+    name = models.CharField(max_length=200)
+    owner = models.ForeignKey(User, models.PROTECT)
+    dataset = models.ForeignKey("datasets.Dataset", models.SET_NULL, null=True, related_name="+")
+    host = models.ForeignKey("hosts.Host", models.PROTECT, related_name="+")
+    settings = models.JSONField()
+    updated_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["-id"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("saved-search", args=[self.pk])
+
+    @property
+    def config(self) -> SearchConfig:
+        return SearchConfig.parse(self.settings)

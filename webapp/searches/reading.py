@@ -1,13 +1,11 @@
 """A stored search as the pages and the API show it."""
 
 import io
-import json
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 from threading import Lock
 
-import yaml
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
@@ -78,7 +76,7 @@ def _activity(search: Search) -> str:
         return "Waiting for the dataset to be read"
     if "measure" in steps and not search.host.online:
         return f"Waiting for the agent on {search.host}"
-    if steps & {"pace", "trial", "final"} and is_kept_waiting(search):
+    if steps & {"pace", "primer", "trial", "final"} and is_kept_waiting(search):
         return "Waiting for a free trainer"
     return ACTIVITIES[search.state.phase]
 
@@ -99,12 +97,3 @@ def trials_csv(search: Search) -> HttpResponse:
 
 def report(search: Search) -> HttpResponse:
     return download(report_html(search.name, view_of(search)), search.name, "html", "text/html; charset=utf-8")
-
-
-def search_file(search: Search, as_json: bool) -> HttpResponse:
-    """What `archscout search` reads. A path on the server is left out: it is not every reader's to know."""
-    settings = {name: value for name, value in search.config.plain().items() if value is not None}
-    if as_json:
-        return download(json.dumps(settings, indent=2, ensure_ascii=False), search.name, "json", "application/json")
-    text = yaml.safe_dump(settings, sort_keys=False, allow_unicode=True, default_flow_style=None)
-    return download(text, search.name, "yaml", "application/yaml")

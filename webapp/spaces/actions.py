@@ -8,8 +8,8 @@ from search_engine.errors import InputError
 from search_engine.spaces.builtin import Space
 from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
-from webapp.files import download
-from webapp.spaces.designs import MAX_FILE_BYTES, Design, FileFormat, read_design, write_space
+from webapp.spaces.designs import Design, read_design
+from webapp.spaces.documents import FileFormat, download_document, read_upload
 from webapp.spaces.models import SavedSpace
 
 
@@ -48,10 +48,11 @@ def delete(user: User, saved: SavedSpace) -> None:
 
 def import_file(user: User, file: UploadedFile) -> SavedSpace:
     try:
-        return create(user, read_design(file.read(MAX_FILE_BYTES + 1), file.name or "The file"))
+        return create(user, read_design(read_upload(file), file.name or "The file"))
     except InputError as error:
         raise InputError(str(error), "file") from None
 
 
 def export(space: Space, file_format: FileFormat) -> HttpResponse:
-    return download(write_space(space, file_format), space.name, file_format, f"application/{file_format}")
+    """A search file that holds only the space."""
+    return download_document({"space": space.plain()}, space.name, file_format)

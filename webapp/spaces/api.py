@@ -1,7 +1,6 @@
-from typing import Any, get_args
+from typing import Any
 
 from django.http import HttpResponse
-from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, parsers, serializers, viewsets
 from rest_framework.decorators import action
@@ -13,7 +12,8 @@ from search_engine.spaces.builtin import SPACES, Space, builtin_space
 from webapp.accounts.access import check_can_change, user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
 from webapp.spaces import actions, previews
-from webapp.spaces.designs import PHOTO, Design, FileFormat
+from webapp.spaces.designs import PHOTO, Design
+from webapp.spaces.documents import format_asked, gives_document
 from webapp.spaces.models import SavedSpace
 
 
@@ -44,10 +44,6 @@ class SpaceFileSerializer(serializers.Serializer):
     file = serializers.FileField(help_text="YAML or JSON: a search file, or a bare space.")
 
 
-class ExportQuerySerializer(serializers.Serializer):
-    type = serializers.ChoiceField(get_args(FileFormat), default="yaml")
-
-
 _CREATED: dict[int, Any] = {201: SavedSpaceSerializer}
 
 
@@ -76,16 +72,11 @@ class SpaceViewSet(mixins.DestroyModelMixin, viewsets.ReadOnlyModelViewSet):
     def copy(self, request: Request, pk: str) -> Response:
         return Response(SavedSpaceSerializer(actions.copy(user_of(request), self.get_object())).data, 201)
 
-    @extend_schema(
-        parameters=[ExportQuerySerializer],
-        responses={(200, "application/yaml"): OpenApiTypes.OBJECT, (200, "application/json"): OpenApiTypes.OBJECT},
-    )
+    @gives_document
     @action(detail=True, content_negotiation_class=AnyFile)
     def export(self, request: Request, pk: str) -> HttpResponse:
         """A search file that holds only the space. Locked stages have only their reference."""
-        query = ExportQuerySerializer(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        return actions.export(self.get_object().space, query.validated_data["type"])
+        return actions.export(self.get_object().space, format_asked(request))
 
     @extend_schema(request=SpaceFileSerializer, responses=_CREATED)
     @action(["POST"], detail=False, url_path="import", parser_classes=[parsers.MultiPartParser])

@@ -1,20 +1,16 @@
 """A space as it is edited and saved, and as a file."""
 
-import json
-from typing import Any, Literal, Self
+from typing import Any, Self
 
-import yaml
 from pydantic import Field, ValidationInfo, field_validator
 
 from search_engine.architecture.spec import MAX_STAGES
 from search_engine.errors import InputError
-from search_engine.schema import Spec, parse_document
+from search_engine.schema import Spec
 from search_engine.spaces.builtin import AUTO, Space, builtin_space, check_space_name, parse_space
 from search_engine.spaces.factorised import FactorisedSpace, StageSpace
 from search_engine.spaces.fixed import FixedSpace
 
-FileFormat = Literal["yaml", "json"]
-MAX_FILE_BYTES = 1_000_000
 # The size of image that built-in spaces are fitted to where no dataset says.
 PHOTO = (224, 224)
 
@@ -58,11 +54,8 @@ class Design(Spec):
         return self.replace(space=self.space.replace(name=name))
 
 
-def read_design(content: bytes, file_name: str) -> Design:
+def read_design(document: dict[str, Any], file_name: str) -> Design:
     """From a search file, with or without its other settings, or from a bare space."""
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"A space's file has at most {MAX_FILE_BYTES:,} bytes.")
-    document = parse_document(content, file_name)
     if not document.keys() & {"space", "stages", "resolutions"}:
         raise InputError(f"{file_name} holds no space: it has neither `space` nor `resolutions` and `stages`.")
     space = document.get("space", document)
@@ -76,11 +69,3 @@ def read_design(content: bytes, file_name: str) -> Design:
     if isinstance(space, dict):
         space = {"name": file_name.rpartition(".")[0][:200], **space}
     return Design.parse({"space": space})
-
-
-def write_space(space: Space, file_format: FileFormat) -> str:
-    """A search file that holds only the space."""
-    document = {"space": space.plain()}
-    if file_format == "json":
-        return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
-    return yaml.safe_dump(document, sort_keys=False, allow_unicode=True, default_flow_style=None, width=120)

@@ -1,9 +1,7 @@
-from typing import get_args
-
 from django.urls import path
 
 from webapp.spaces import views
-from webapp.spaces.designs import FileFormat
+from webapp.spaces.documents import FORMATS
 
 urlpatterns = [
     path("", views.space_list, name="spaces"),
@@ -15,6 +13,6 @@ urlpatterns = [
     *(
         path(f"{space}/space.{suffix}", views.export, {"file_format": suffix}, name=f"space-{suffix}")
         for space in ("<int:space_id>", "built-in/<slug:name>")
-        for suffix in get_args(FileFormat)
+        for suffix in FORMATS
     ),
 ]

@@ -18,7 +18,8 @@ from webapp.accounts.access import can_change, user_of
 from webapp.datasets.models import Dataset
 from webapp.spaces import actions, previews
 from webapp.spaces.catalogue import catalogue
-from webapp.spaces.designs import PHOTO, Design, FileFormat
+from webapp.spaces.designs import PHOTO, Design
+from webapp.spaces.documents import FileFormat
 from webapp.spaces.drawing import format_size, lay_out
 from webapp.spaces.latency import measured_targets
 from webapp.spaces.models import SavedSpace
@@ -79,7 +80,10 @@ def editor(request: HttpRequest, space_id: int | None = None, name: str = "") ->
         "can_change": saved and can_change(user_of(request), saved),
         "datasets": datasets,
         "chosen": dataset,
-        "targets": [(json.dumps(target.plain()), str(target)) for target in measured_targets()],
+        "targets": [
+            (json.dumps({"host": host.pk, "measure_on": target.plain()}), host.title(target))
+            for host, target in measured_targets()
+        ],
         "opened": {"design": design.plain(), "revision": saved and saved.revision, "catalogue": catalogue()},
     }
     return render(request, "spaces/editor.html", context)

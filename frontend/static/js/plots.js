@@ -42,7 +42,7 @@ export function latestOnly() {
 /** A click on a point of this drawn plot opens its model. */
 export function openModelsOnClick(plot) {
   plot.on("plotly_click", ({ points: [point] }) => {
-    location.assign(`/searches/${point.data.meta.search ?? plot.dataset.search}/models/${point.customdata}/`);
+    if (point.customdata) location.assign(`/searches/${point.data.meta.search ?? plot.dataset.search}/models/${point.customdata}/`);
   });
   plot.on("plotly_hover", () => plot.classList.add("pointing"));
   plot.on("plotly_unhover", () => plot.classList.remove("pointing"));

@@ -3,7 +3,7 @@ import { drawAll, latestOnly, openModelsOnClick } from "./plots.js";
 import { bindReward } from "./reward.js";
 
 const INSIGHTS_EVERY_MS = 5000;
-const PLOTTED = ["cost", "target", "alpha", "beta", "axis"];
+const PLOTTED = ["cost", "target", "alpha", "beta", "axis", "timing"];
 const form = document.getElementById("lens");
 const pareto = document.querySelector("[data-figure=pareto]");
 const [fetchFigures, fetchInsights] = [latestOnly(), latestOnly()];

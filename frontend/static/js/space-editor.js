@@ -32,7 +32,7 @@ function question(rounds) {
   return {
     ...toDesign(draft),
     dataset: $("dataset").value || null,
-    measure_on: JSON.parse($("measure-on").value),
+    ...JSON.parse($("measure-on").value),
     cost: $("cost").value,
     target: $("target").value.trim() || null,
     rounds,

@@ -5,30 +5,41 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('searches', '0001_initial'),
+        ("searches", "0001_initial"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='candidate',
-            name='note',
+            model_name="candidate",
+            name="note",
             field=models.CharField(blank=True, max_length=2000),
         ),
         migrations.AddField(
-            model_name='candidate',
-            name='starred',
+            model_name="candidate",
+            name="starred",
             field=models.BooleanField(default=False),
         ),
         migrations.AddField(
-            model_name='search',
-            name='edit_of',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.CASCADE, related_name='edits', to='searches.search'),
+            model_name="search",
+            name="edit_of",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="edits", to="searches.search"
+            ),
         ),
         migrations.AlterField(
-            model_name='search',
-            name='status',
-            field=models.CharField(choices=[('running', 'Running'), ('stopped', 'Stopped'), ('done', 'Done'), ('failed', 'Failed'), ('cancelled', 'Cancelled')], default='running', max_length=16),
+            model_name="search",
+            name="status",
+            field=models.CharField(
+                choices=[
+                    ("running", "Running"),
+                    ("stopped", "Stopped"),
+                    ("done", "Done"),
+                    ("failed", "Failed"),
+                    ("cancelled", "Cancelled"),
+                ],
+                default="running",
+                max_length=16,
+            ),
         ),
     ]
