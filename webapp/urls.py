@@ -5,8 +5,11 @@ from rest_framework.routers import DefaultRouter
 from webapp.accounts.api import TokenViewSet, UserViewSet
 from webapp.datasets.api import DatasetViewSet
 from webapp.health import healthz
+from webapp.hosts.api import HostViewSet
 from webapp.searches.api import SearchViewSet
 from webapp.searches.model_api import ModelViewSet
+from webapp.searches.saved_api import SavedSearchViewSet
+from webapp.searches.timing_api import OwnModelViewSet, TimingViewSet
 from webapp.spaces.api import SpaceViewSet
 
 router = DefaultRouter()
@@ -14,6 +17,10 @@ router.include_format_suffixes = False
 router.register("datasets", DatasetViewSet, "api-dataset")
 router.register("searches", SearchViewSet, "api-search")
 router.register(r"searches/(?P<search_id>[0-9]{1,18})/models", ModelViewSet, "api-model")
+router.register(r"searches/(?P<search_id>[0-9]{1,18})/timings", TimingViewSet, "api-timing")
+router.register(r"searches/(?P<search_id>[0-9]{1,18})/own-models", OwnModelViewSet, "api-own-model")
+router.register("saved-searches", SavedSearchViewSet, "api-saved-search")
+router.register("hosts", HostViewSet, "api-host")
 router.register("spaces", SpaceViewSet, "api-space")
 router.register("users", UserViewSet, "api-user")
 router.register("tokens", TokenViewSet, "api-token")
@@ -23,6 +30,7 @@ urlpatterns = [
     path("", include("webapp.accounts.urls")),
     path("datasets/", include("webapp.datasets.urls")),
     path("spaces/", include("webapp.spaces.urls")),
+    path("hosts/", include("webapp.hosts.views")),
     path("agent/", include("webapp.hosts.urls")),
     path("healthz", healthz),
     path("api/", include(router.urls)),

@@ -7,7 +7,7 @@ import numpy as np
 from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
-from search_engine.latency.predictor import LatencyPredictor
+from search_engine.latency.predictor import LatencyPredictor, at_one_speed
 from search_engine.search.context import Context
 from search_engine.spaces.base import Choices
 
@@ -27,7 +27,8 @@ class CostPredictor:
         timings = [(c.number, c.latency_ms) for c in candidates if c.latency_ms][-_MOST_MEASUREMENTS:]
         if not self._learned or self._learned[0] != timings:
             architectures = [candidates[number].architecture for number, _ in timings]
-            self._learned = timings, LatencyPredictor(architectures, [latency_ms for _, latency_ms in timings])
+            measurements = [measured for number, _ in timings if (measured := candidates[number].measured)]
+            self._learned = timings, LatencyPredictor(architectures, at_one_speed(measurements))
         return self._learned[1]
 
     def estimate(self, networks: Sequence[Choices]) -> np.ndarray:
