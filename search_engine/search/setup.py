@@ -34,7 +34,7 @@ class Setup:
             recipe=self.recipe,
             epochs=epochs,
             seed=self.config.seed + len(candidate.rungs),
-            parent=candidate.rungs[-1].weights if candidate.trial else candidate.start_weights,
+            parent=(candidate.rungs[-1].weights if candidate.trial else None) or candidate.start_weights,
             pretrained=self.space.pretrained(candidate.choices),
         )
 
@@ -45,7 +45,7 @@ class Setup:
         return job.replace(
             recipe=make_recipe(asked.recipe, self.data, bool(job.pretrained)) if asked.recipe else self.recipe,
             seed=asked.seed,
-            parent=so_far.weights if so_far and not asked.afresh else None,
+            parent=so_far.weights if so_far and so_far.weights and not asked.afresh else None,
             teacher=teacher,
             checks=asked.checks,
         )

@@ -102,7 +102,7 @@ class Curves(Spec):
 class Trained(Spec):
     """`epochs` is what was done: less than was asked, and not `complete`, if time ran out.
 
-    `weights` and `predictions` are store names.
+    `weights` and `predictions` are store names. `weights` is empty once they have been discarded.
     """
 
     kind: Literal["train"] = "train"
