@@ -79,16 +79,17 @@ class LlrExplorer(Explorer):
         search, state, candidates = self.search, self.state, self.candidates
         if not state.masters:
             baseline = next(c for c in candidates if c.label)
-            state.masters = [baseline.number, *self._time_rivals(baseline)]
+            state.masters = dict.fromkeys([baseline.number, *self._time_rivals(baseline)])
         if candidates.open("measure", "primer"):
             return None
         masters = [c for number in state.masters if not (c := candidates[number]).error]
         if masters and not any(c.primer for c in masters):
             return self._train_masters(masters, budget, now_s)
         if not (scores := {c.number: c.primer.val for c in masters if c.primer}):
-            return search.end(f"Every training has failed. {candidates[state.masters[0]].error}")
+            return search.end(f"Every training has failed. {candidates[next(iter(state.masters))].error}")
         near = [c for c in masters if search.fits(c, _MOST)] or [min(masters, key=search.cost)]
         master = max(near, key=lambda c: (scores[c.number].value, -scores[c.number].loss))
+        state.masters |= {number: score.value for number, score in scores.items()}
         state.master = candidates.update(master, wanted=True, title="MasterNet").number
         return None
 
@@ -118,7 +119,7 @@ class LlrExplorer(Explorer):
         search, settings = self.search, self.search.config.llr
         eligible = [c for c in timed if c.label or search.fits(c, _MOST)]
         masters = sorted(eligible, key=lambda c: (not c.label, self._miss(search.cost(c))))[: settings.masters]
-        self.state.masters = [c.number for c in masters]
+        self.state.masters = dict.fromkeys(c.number for c in masters)
         epochs = settings.master_epochs or _MASTER_LENGTH * (self.state.trial_epochs or 1)
         waves = -(-len(masters) // budget.trainers)
         for at, candidate in enumerate(masters):

@@ -19,6 +19,7 @@ STRATEGIES = {
     "ppo": Entry("ppo", "Ppo", "MnasNet's LSTM controller, trained by PPO"),
     "evolution": Entry("evolution", "Evolution", "regularised evolution"),
     "random": Entry("random", "Random", "uniform sampling"),
+    "llr": Entry("llr", "Llr", "GENet's LLR-NAS: variants of a MasterNet, and a linear fit"),
 }
 
 
