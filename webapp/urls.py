@@ -11,6 +11,7 @@ from webapp.searches.model_api import ModelViewSet
 from webapp.searches.saved_api import SavedSearchViewSet
 from webapp.searches.timing_api import OwnModelViewSet, TimingViewSet
 from webapp.spaces.api import SpaceViewSet
+from webapp.studies.api import StudyViewSet
 
 router = DefaultRouter()
 router.include_format_suffixes = False
@@ -22,6 +23,7 @@ router.register(r"searches/(?P<search_id>[0-9]{1,18})/own-models", OwnModelViewS
 router.register("saved-searches", SavedSearchViewSet, "api-saved-search")
 router.register("hosts", HostViewSet, "api-host")
 router.register("spaces", SpaceViewSet, "api-space")
+router.register("studies", StudyViewSet, "api-study")
 router.register("users", UserViewSet, "api-user")
 router.register("tokens", TokenViewSet, "api-token")
 
@@ -32,6 +34,7 @@ urlpatterns = [
     path("spaces/", include("webapp.spaces.urls")),
     path("hosts/", include("webapp.hosts.views")),
     path("agent/", include("webapp.hosts.urls")),
+    path("", include("webapp.studies.urls")),
     path("healthz", healthz),
     path("api/", include(router.urls)),
     path("api/schema/", SpectacularAPIView.as_view(), name="schema"),

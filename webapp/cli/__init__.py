@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from search_engine.errors import InputError
-from webapp.cli import agent, dataset, models, search, server, train
+from webapp.cli import agent, dataset, models, search, server, studies, train
 
 
 class _Commands(click.Group):
@@ -34,5 +34,6 @@ for command in (
     *(server.worker, server.backup, server.restore),
     *(server.up, server.token, server.link, server.manage, dataset.dataset, search.search, train.train),
     *(models.inspect, models.export, agent.agent, agent.measure, models.predict),
+    *(studies.study, studies.scale, studies.rank),
 ):
     main.add_command(command)
