@@ -6,7 +6,9 @@ import shutil
 import signal
 import socket
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from unittest.mock import patch
+from urllib.request import urlopen
 
 from webapp.home import DATABASE_NAME, DATABASE_USER, POSTGRES_PORT, Home
 from webapp.launcher.binaries import install_packages
@@ -29,6 +31,7 @@ class Services(Supervisor):
 
     def __init__(self, folder, address="127.0.0.1"):
         self.home, self.address, self.environment = Home(folder), address, {}
+        self._ports = ()
         super().__init__(self.home)
 
     def process(self, name):
@@ -60,6 +63,7 @@ class Services(Supervisor):
             *(f"-ip={self.address}", f"-dir={self.home.folder('storage')}", "-s3", "-s3.port.iceberg=0"),
             *("-master.peers=none", "-master.telemetry=false", "-master.volumeSizeLimitMB=100", "-volume.max=30"),
         ]
+        self._ports = ports.values()
         keys = {"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "not-a-secret"}
         endpoint = f"http://{self.address}:{ports['s3.port']}"
         self.start(Part("storage", [str(weed), "server", *options], keys, stop_signal=signal.SIGKILL))
@@ -75,8 +79,10 @@ class Services(Supervisor):
         def takes_files():
             with suppress(BotoCoreError, ClientError):
                 client.create_bucket(Bucket="archscout")
-            with suppress(BotoCoreError, ClientError):
-                return client.put_object(Bucket="archscout", Key="another-program", Body=bytes(10_000))
+            with suppress(BotoCoreError, ClientError, OSError):
+                client.head_bucket(Bucket="archscout")
+                # Left to itself, it makes the bucket's first volume only after 15 seconds.
+                return urlopen(f"http://{self.address}:{ports['master.port']}/vol/grow?collection=archscout&count=2")
 
         self.wait_until(["storage"], takes_files)
 
@@ -86,3 +92,5 @@ class Services(Supervisor):
     def __exit__(self, *error):
         self.stop()
         shutil.rmtree(self.home.sockets, ignore_errors=True)
+        for left in (path for port in self._ports for path in Path("/tmp").glob(f"seaweedfs-*-{port}.sock")):
+            left.unlink()

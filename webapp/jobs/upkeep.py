@@ -6,6 +6,7 @@ import time
 from webapp.jobs import queue, sharing
 from webapp.jobs.models import SILENT_FOR
 from webapp.searches.models import Search
+from webapp.studies.actions import advance_studies
 
 SWEEP_EVERY_S = 2.0
 TIDY_EVERY_S = 60.0
@@ -29,3 +30,4 @@ class Sweeper:
         sharing.make_way()
         for search_id in running:
             queue.wake_search(search_id)  # its clock moves on even when no job ends
+        advance_studies()

@@ -27,7 +27,7 @@ from search_engine.workplace import Workplace
 from webapp.celery import CONTROL, TRAIN, app
 from webapp.datasets.importing import run_import
 from webapp.files import get_store
-from webapp.jobs import leftovers, queue, sharing, upkeep
+from webapp.jobs import leftovers, queue, sharing
 from webapp.jobs.models import HEARTBEAT_S, Deployment, Job, Worker
 from webapp.searches.executor import advance
 
@@ -115,6 +115,8 @@ def _prepare(sender: str, instance: Any, **_: Any) -> None:
     signal.signal(_INTERRUPT, _interrupt)
     _every(HEARTBEAT_S, _beat)
     if this.queue == CONTROL:
+        from webapp.jobs import upkeep  # the studies are slow to import
+
         _every(upkeep.SWEEP_EVERY_S, upkeep.Sweeper())
         _every(upkeep.TIDY_EVERY_S, leftovers.tidy, _PERIODIC_SHARE)
     if this.queue == TRAIN:

@@ -13,11 +13,11 @@ from search_engine.search.extension import Extension
 from search_engine.spaces.fixed import FixedSpace
 from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
-from webapp.datasets.importing import add_dataset, sample
 from webapp.datasets.models import Dataset
 from webapp.hosts.models import Host
 from webapp.jobs import queue
 from webapp.jobs.leftovers import tidy
+from webapp.searches.discards import discard_weights
 from webapp.searches.models import Candidate, Search
 
 
@@ -31,23 +31,9 @@ def start(
         raise InputError(f"{dataset.name} could not be imported. {dataset.error}", "dataset")
     name = config.name or f"{dataset.name[:180]}, search {dataset.searches.count() + 1}"
     settings = dict.fromkeys(("asked", "settings"), config.plain())
-    search = Search.objects.create(
-        name=name, owner=user, dataset=dataset, host=host, edit_of=edit_of, **settings
-    )
+    search = Search.objects.create(name=name, owner=user, dataset=dataset, host=host, edit_of=edit_of, **settings)
     queue.wake_search(search.pk)
     return search
-
-
-@transaction.atomic
-def start_from_file(user: User, settings: dict[str, Any], dataset: Dataset | None) -> Search:
-    """A search file's `data` is a path on the server, which only an administrator may name."""
-    path = settings.pop("data", None)
-    config = SearchConfig.parse(settings)
-    if path is not None and not dataset:
-        if not (isinstance(path, str) and path.startswith(("/", "~"))):
-            raise InputError("The file's data is not a full path on the server. Choose a dataset in its place.", "data")
-        dataset = add_dataset(user, path=path)
-    return start(user, dataset or sample(), config)
 
 
 def _locked(user: User, search: Search) -> Search:
@@ -95,6 +81,7 @@ def cancel(user: User, search: Search) -> Search:
         )
         unfinished.save(update_fields=["saved", "revision"])
     search.jobs.filter(told=False).delete()
+    discard_weights(search)
     transaction.on_commit(tidy, robust=True)
     return search
 

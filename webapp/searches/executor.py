@@ -15,6 +15,7 @@ from webapp.jobs import queue, sharing
 from webapp.jobs.models import Job
 from webapp.networks.models import Network
 from webapp.networks.reuse import known_result
+from webapp.searches.discards import discard_weights
 from webapp.searches.models import Candidate, Search
 from webapp.searches.reading import is_kept_waiting
 
@@ -106,6 +107,7 @@ def _commit(search: Search, engine: machine.Search) -> None:
     if engine.finished:
         search.status = state.phase
         search.jobs.exclude(status=Job.Status.DONE).delete()
+        discard_weights(search)
     search.save()
 
 
