@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from search_engine.detection.design import Anchors
 from search_engine.latency.spec import Target
 from search_engine.schema import Name, Spec
 from search_engine.spaces.builtin import AUTO, Space, check_space_name, parse_space
@@ -43,6 +44,9 @@ class SearchConfig(Spec):
     final_epochs: float | None = Field(default=None, gt=0, le=10_000)
     finalists: int = Field(default=4, ge=1, le=32)
     recipe: RecipeChanges = {}
+    anchors: Anchors = "fitted"
+    # The store name of a trained backbone that every trial starts from. "Use as a detector" sets it.
+    backbone_weights: str | None = Field(default=None, pattern=r"^backbones/[0-9a-f]{24}\.safetensors$")
 
     @field_validator("space", mode="before")
     @classmethod

@@ -2,26 +2,34 @@
 
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
+from search_engine.detection.design import fit_to_data, input_sizes
 from search_engine.export.spec import ExportJob
 from search_engine.latency.spec import MeasureJob
 from search_engine.search.config import SearchConfig
 from search_engine.search.records import Candidate
 from search_engine.spaces.base import Choices
-from search_engine.spaces.builtin import builtin_space
+from search_engine.spaces.builtin import Space, builtin_space
 from search_engine.training.recipes import make_recipe
 from search_engine.training.spec import FurtherTraining, Teacher, Trained, TrainJob
+
+
+def space_for(name: str, data: DatasetInfo) -> Space:
+    """A built-in space, with inputs that suit the data and its task."""
+    space = builtin_space(name, data.resolution)
+    return space.replace(resolutions=sizes) if (sizes := input_sizes(data)) else space
 
 
 class Setup:
     def __init__(self, config: SearchConfig, data: DatasetInfo) -> None:
         self.data = data
-        self.space = builtin_space(config.space, data.resolution) if isinstance(config.space, str) else config.space
+        self.space = space_for(config.space, data) if isinstance(config.space, str) else config.space
         self.recipe = make_recipe(config.recipe, data, pretrained=bool(self.space.presets))
         # Written out, so that later changes to the defaults leave a stored search alone.
         self.config = config.replace(space=self.space, recipe=self.recipe.plain())
 
     def architecture(self, choices: Choices) -> Architecture:
-        return self.space.architecture(choices, self.data.channels, len(self.data.classes))
+        classifier = self.space.architecture(choices, self.data.channels, max(2, len(self.data.classes)))
+        return fit_to_data(classifier, self.data, self.config.anchors)
 
     def measurement(self, candidate: Candidate, thorough: bool = False) -> MeasureJob:
         return MeasureJob(architecture=candidate.architecture, target=self.config.measure_on, thorough=thorough)
@@ -34,7 +42,9 @@ class Setup:
             recipe=self.recipe,
             epochs=epochs,
             seed=self.config.seed + len(candidate.rungs),
-            parent=(candidate.rungs[-1].weights if candidate.trial else None) or candidate.start_weights,
+            parent=(candidate.rungs[-1].weights if candidate.trial else None)
+            or candidate.start_weights
+            or self.config.backbone_weights,
             pretrained=self.space.pretrained(candidate.choices),
         )
 

@@ -48,6 +48,7 @@ def _settings(file: Path | None, target_ms: float | None, options: dict[str, Any
 @click.option("--precision", type=click.Choice(["fp32", "fp16", "int8"]), help="Its precision.  [default: fp32]")
 @click.option("--minutes", type=float, help="Time for the whole job.  [default: 5, unless --trials is given]")
 @click.option("--trials", type=int, help="The most networks to train.")
+@click.option("--anchors", type=click.Choice(["fitted", "paper"]), help="A detector's.  [default: fitted]")
 @click.option("--seed", type=int)
 @click.option("--trainers", type=click.IntRange(1, 256), help="Trainings at once.  [default: one a GPU, or one a core]")
 @click.option(
