@@ -46,7 +46,7 @@ class SearchConfig(Spec):
     recipe: RecipeChanges = {}
     anchors: Anchors = "fitted"
     # The store name of a trained backbone that every trial starts from. "Use as a detector" sets it.
-    backbone_weights: str | None = Field(default=None, pattern=r"^backbones/[0-9a-f]{24}\.safetensors$")
+    backbone_weights: str | None = Field(default=None, pattern=r"^jobs/[0-9]{1,18}/[0-9]{1,9}/weights\.safetensors$")
 
     @field_validator("space", mode="before")
     @classmethod

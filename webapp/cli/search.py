@@ -73,6 +73,8 @@ def search(
     settings = _settings(file, target_ms, options)
     data = settings.pop("data", None) or SAMPLE_PATH
     config = SearchConfig.parse(settings)
+    if config.backbone_weights:
+        raise InputError("backbone_weights names a file of a server. Give that model's bundle to `archscout train`.")
     layout = "{percentage:3.0f}%|{bar:24}| {elapsed}{desc}"
     with tqdm(total=1.0, bar_format=layout, delay=0.01, mininterval=0, miniters=0, leave=False) as bar:
 
