@@ -27,7 +27,7 @@ class Lessons:
         self.view, self.master, self.rows = view, master, {row.choices: row for row in view.trained}
         self.around = Neighbourhood(view.decisions, master.choices, view.config.llr)
         cost = view.reward.cost
-        history = {c: Outcome(row.cost(cost), row.trial and row.trial.val_accuracy) for c, row in self.rows.items()}
+        history = {c: Outcome(r.cost(cost), r.trial.val_accuracy) for c, r in self.rows.items() if r.trial}
         self.fit, self.winners = self.around.fit(history), self.around.winners(history, view.reward.target or 0)
 
     @classmethod

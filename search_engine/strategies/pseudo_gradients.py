@@ -106,7 +106,7 @@ def variants_of(block: SuperBlock, master: Choices, networks: Sequence[Choices])
     """Those that differ from the MasterNet in this super-block alone."""
     differs = np.array(networks, int).reshape(-1, len(master)) != master
     alone = differs.any(1) & ~np.delete(differs, block.places, axis=1).any(1)
-    return [networks[at] for at in np.flatnonzero(alone)]
+    return [networks[at] for at in np.flatnonzero(alone).tolist()]
 
 
 def designs_of(block: SuperBlock, networks: Sequence[Choices]) -> np.ndarray:

@@ -217,6 +217,7 @@ class CompoundScaling(_OfANetwork):
         )
         if heirs:
             inherited = series(heirs, "Compound", bases, BLUE)
+            without = {title: 100 * row.trial.val_accuracy for title, row in rows.items() if row.trial}
             yield Section(
                 title=HEIRS,
                 finding="Each member starts from the trained baseline. That is more training than the family above "
@@ -224,9 +225,7 @@ class CompoundScaling(_OfANetwork):
                 figure=series_figure([inherited]),
                 columns=(*columns("Network"), *MODEL_COLUMNS, *columns(("Validation without (%)", ".1f"))),
                 lines=tuple(
-                    model_line(heirs.search, row, title, last=[own and own.trial and 100 * own.trial.val_accuracy])
-                    for title, row in inherited.rows
-                    for own in [rows.get(title)]
+                    model_line(heirs.search, row, title, last=[without.get(title)]) for title, row in inherited.rows
                 ),
             )
 

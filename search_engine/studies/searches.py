@@ -45,6 +45,9 @@ from search_engine.studies.sections import (
 )
 
 
+Strategy = Literal["ppo", "evolution", "auto", "random"]
+
+
 def _sampled_ms(view: SearchView) -> list[float]:
     return [row.latency_ms for row in view.rows if row.latency_ms and row.sampled]
 
@@ -110,7 +113,7 @@ class _Searches(Study):
     """The lengths are fixed, not fitted to a time, so that each search trains its networks alike."""
 
     space: StageSpaceOrName = "tiny"
-    strategy: Literal["ppo", "evolution", "auto", "random"] = "ppo"
+    strategy: Strategy = Field(default="evolution", description="The paper’s, ppo, needs hundreds of trials to learn.")
     trials: int = Field(default=48, ge=2, le=MOST_TRIALS, description="For each search.")
     epochs: Epochs = Field(default=0.5, description="For each trial.")
     final_epochs: Epochs = Field(default=5, description="For each search’s best trial.")
@@ -129,6 +132,7 @@ class B0Search(_Searches):
     claim = "This search, with a target of 400M MACs, gave the baseline B0."
 
     study: Literal["b0-search"] = "b0-search"
+    strategy: Strategy = "ppo"
     target_macs: float | None = Field(
         default=None, gt=0, title="Target (MACs)", description="Without one, the reference network’s."
     )

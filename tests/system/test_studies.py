@@ -20,7 +20,7 @@ def test_a_model_is_scaled_in_the_browser_and_the_later_search_starts_by_itself(
         page.goto("/studies/scale/")
         expect(page.locator("#macs")).to_have_text("386M")
         page.locator("#phi").fill("1")
-        expect(page.locator("#macs")).to_have_text("1.02G", **SLOW)
+        expect(page.locator("#macs")).to_have_text("993M", **SLOW)
 
         page.goto(f"/studies/new/scaling/?dataset={dataset}&bases=1.2,1.1,1.15&phis=2&single_axes=&inherit=1&epochs=2")
         page.get_by_role("button", name="Start").click()

@@ -29,7 +29,7 @@ def _settings(name: str, changes: tuple[str, ...]) -> dict[str, Any]:
     from search_engine.studies import STUDIES
 
     file = Path(name)
-    settings = read_document(file) if name not in STUDIES and file.is_file() else {"study": name}
+    settings: dict[str, Any] = read_document(file) if name not in STUDIES and file.is_file() else {"study": name}
     folders = dict.fromkeys(settings, file.parent)
     for change in changes:
         key, found, value = change.partition("=")
