@@ -59,9 +59,9 @@ class Agent:
         return True
 
     def _time_reference(self) -> None:
-        self._reference_at = time.monotonic()
         job = json.loads(self._call("reference/"))
         result = self._timer.measure(self._call("reference/model/"), job)
+        self._reference_at = time.monotonic()
         if "error" in result:
             log.warning("The reference model could not be timed. %s", result["error"])
         else:

@@ -14,8 +14,10 @@ from django.views.decorators.http import require_POST
 
 from search_engine.errors import InputError
 from webapp.accounts.access import can_change, user_of
+from webapp.celery import TRAIN
 from webapp.hosts import actions, attaching, reference
 from webapp.hosts.models import Host
+from webapp.jobs.models import Worker
 
 PAGE_SIZE = 30
 _BADGES = {
@@ -53,6 +55,7 @@ def _page(request: HttpRequest, form: HostForm, issued: tuple[Host, str] | None 
         for host in page
     ]
     context = {"page": page, "entries": entries, "form": form, "reference": reference.TITLE}
+    context["trainers"] = Worker.alive().filter(queue=TRAIN).order_by("name")
     if issued:
         line, loopback = attaching.line_to_paste(request, issued[1]), _is_loopback(attaching.server_url(request))
         context |= {"issued": issued[0], "line": line, "loopback": loopback}

@@ -15,8 +15,9 @@ from search_engine.reports.html import report_html
 from search_engine.reports.tables import write_trials
 from search_engine.reports.view import ACTIVITIES, Row, SearchView, share_done
 from search_engine.strategies.reward import Reward
+from webapp.celery import TRAIN
 from webapp.files import download
-from webapp.jobs.models import Job
+from webapp.jobs.models import Job, Worker
 from webapp.searches.models import Search
 
 
@@ -72,12 +73,14 @@ def _activity(search: Search) -> str:
     if search.status != Search.Status.RUNNING:
         return search.get_status_display()
     steps = {task.step for task in search.state.open_tasks.values()}
+    if trouble := Worker.alive().exclude(trouble="").values_list("trouble", flat=True).first():
+        return trouble
     if not search.dataset.imported:
         return "Waiting for the dataset to be read"
     if "measure" in steps and not search.host.online:
         return f"Waiting for the agent on {search.host}"
     if steps & {"pace", "primer", "trial", "final"} and is_kept_waiting(search):
-        return "Waiting for a free trainer"
+        return "Waiting for a free trainer" if Worker.alive().filter(queue=TRAIN) else "Waiting for a worker to join"
     return ACTIVITIES[search.state.phase]
 
 
