@@ -131,7 +131,7 @@ def load_predictor(description: dict, model: bytes) -> Classifier | Detector:
 
 
 def main(names: list[str]) -> str | None:
-    """Prints a line for each answer: the image, the label, the score and any box. Gives what went wrong, if anything."""
+    """Prints each answer's image, label, score and any box. Gives what went wrong, if anything."""
     if not names:
         return "Usage: python predict.py IMAGE..."
     bundle, unread = Path(__file__).parent, []

@@ -55,6 +55,13 @@ def build_graph(architecture: Architecture) -> Graph:
     return Graph(tuple(graph.layers), (x.name,), _MEAN[channels], _STD[channels], anchors)
 
 
+def latency_covers(architecture: Architecture) -> str:
+    """What a model file does, and so what its latency is of."""
+    if architecture.detector:
+        return "the backbone, the heads and box decoding, but not resizing or non-maximum suppression"
+    return "the whole network, but not resizing"
+
+
 def describe(architecture: Architecture) -> list[str]:
     """A short line for each stage."""
     return [

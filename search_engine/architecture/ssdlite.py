@@ -14,6 +14,11 @@ _CENTRE_STEP, SIZE_STEP = 0.1, 0.2
 _ACTIVATION = "relu6"
 
 
+def is_ssdlite(name: str) -> bool:
+    """Whether a layer or a tensor is the detector's own, and not the backbone's."""
+    return name.startswith(("extra", "boxes", "classes"))
+
+
 def _backbone_maps(layers: Sequence[Layer]) -> list[Layer]:
     """The last features at each scale. Where an inverted bottleneck leaves a scale, they are its expansion's."""
     by_name = {layer.name: layer for layer in layers}

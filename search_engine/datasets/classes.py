@@ -29,15 +29,44 @@ def _natural(name: str) -> tuple[list[int | str], str]:
     return [int(part) if at % 2 else part for at, part in enumerate(re.split(r"(\d{1,30})", name))], name
 
 
+def _refusal(listing: Listing, found: str) -> InputError:
+    skipped = listing.skipped
+    why = f" {len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason}." if skipped else ""
+    return InputError(f"The dataset has {found}.{why}", "data")
+
+
+def _ordered(listing: Listing, present: set[str]) -> list[str]:
+    limits.check_limit(len(present), limits.MAX_CLASSES, "classes")
+    listed = [name for name in dict.fromkeys(listing.classes) if name in present]
+    return listed + sorted(present - set(listed), key=_natural)
+
+
 def class_names(listing: Listing, items: list[Item]) -> list[str]:
     present = {item.label for item in items}
     if len(present) < 2:
         found = f"only the class {present.pop()!r}" if present else "no labelled image"
-        skipped = listing.skipped
-        why = f" {len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason}." if skipped else ""
-        raise InputError(
-            f"The dataset has {found}. It needs two or more classes, as folders or in a CSV of labels.{why}", "data"
+        raise _refusal(
+            listing,
+            f"{found}. It needs two or more classes, as folders or in a CSV of labels, "
+            "or else boxes in COCO JSON, Pascal VOC XML or YOLO text",
         )
-    limits.check_limit(len(present), limits.MAX_CLASSES, "classes")
-    listed = [name for name in dict.fromkeys(listing.classes) if name in present]
-    return listed + sorted(present - set(listed), key=_natural)
+    return _ordered(listing, present)
+
+
+def box_class_names(listing: Listing, items: list[Item]) -> tuple[list[str], dict[str, int]]:
+    """Also gives the number for each spelling. Car and car are one class, unless a list of the classes has both."""
+    uses = Counter(box.label for item in items for box in item.boxes if not box.crowd)
+    if not uses:
+        raise _refusal(listing, "no box that can be used")
+    commonest: dict[str, str] = {}
+    usual = {}
+    for label, _ in uses.most_common():
+        first = commonest.setdefault(label.casefold(), label)
+        usual[label] = label if len(label) == 1 or {label, first} <= set(listing.classes) else first
+        if usual[label] != label:
+            listing.notes.append(f"“{label}” is taken as the class “{first}”.")
+    if unused := [f"“{name}”" for name in dict.fromkeys(listing.classes) if name and name not in uses]:
+        listing.notes.append(f"Classes left out for having no box: {len(unused):,}, such as {', '.join(unused[:5])}.")
+    names = _ordered(listing, set(usual.values()))
+    number_of = {name: number for number, name in enumerate(names)}
+    return names, {label: number_of[name] for label, name in usual.items()}

@@ -1,4 +1,4 @@
-"""An imported dataset: decoded pixels on disk, with a label and a split for each image."""
+"""An imported dataset: decoded pixels on disk, with a split and a label or boxes for each image."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -8,12 +8,14 @@ from typing import Literal, get_args
 import numpy as np
 
 from search_engine.datasets.audit import Audit
+from search_engine.datasets.boxes import Boxes
 from search_engine.datasets.images import from_pixels
 from search_engine.schema import Spec
 from search_engine.standalone import to_pixels
 from search_engine.store import Store
 
 Split = Literal["train", "val", "test"]
+TaskName = Literal["classification", "detection"]
 SPLITS: tuple[Split, ...] = get_args(Split)
 SAMPLE_PATH = Path(__file__).parent / "sample" / "fashion-mnist.npz"
 SAMPLE_NAME = "Fashion-MNIST sample"
@@ -33,9 +35,26 @@ class MirrorCheck(Spec):
     def helps(self) -> bool:
         return self.gain > self.margin
 
+    @property
+    def harms(self) -> bool:
+        return self.gain < -self.margin
+
+
+class BoxSummary(Spec):
+    """`most` is the most boxes in one image. `shapes` are the usual heights and widths, as shares of the image's."""
+
+    images: dict[Split, int]
+    empty_images: int
+    crowds: int
+    most: int
+    shapes: tuple[tuple[float, float], ...]
+
 
 class DatasetInfo(Spec):
-    """All that a search needs to know. `key` is a hash of the content; `counts` has each split's images by class."""
+    """All that a search needs to know. `key` is a hash of the content; `counts` has each split's images by class.
+
+    A dataset for detection has `boxes`, and its `counts` are of boxes.
+    """
 
     format: Literal[1] = 1
     key: str
@@ -45,6 +64,16 @@ class DatasetInfo(Spec):
     counts: dict[Split, tuple[int, ...]]
     mirror: bool = False
     mirror_check: MirrorCheck | None = None
+    boxes: BoxSummary | None = None
+
+    @property
+    def task(self) -> TaskName:
+        return "detection" if self.boxes else "classification"
+
+    @property
+    def metric(self) -> str:
+        """What a model's score is called, inside a sentence."""
+        return "mAP" if self.boxes else "accuracy"
 
     @property
     def folder(self) -> str:
@@ -59,7 +88,7 @@ class DatasetInfo(Spec):
         return {name: sum(counts) for name, *counts in zip(self.classes, *self.counts.values(), strict=True)}
 
     def size(self, split: Split) -> int:
-        return sum(self.counts[split])
+        return self.boxes.images[split] if self.boxes else sum(self.counts[split])
 
 
 def stored_pixels(info: DatasetInfo, store: Store) -> np.ndarray:
@@ -80,11 +109,22 @@ class Dataset:
         return stored_pixels(self.info, self._store)
 
     @cached_property
+    def boxes(self) -> Boxes:
+        with np.load(self._store.path(f"{self.info.folder}/index.npz")) as index:
+            return Boxes(*(index[name] for name in Boxes._fields))
+
+    @cached_property
     def audit(self) -> Audit:
         return Audit.open(self._store, self.info.folder)
 
     def indices(self, split: Split) -> np.ndarray:
         return np.flatnonzero(self.splits == SPLITS.index(split))
+
+    def shows(self, label: int) -> np.ndarray:
+        """Whether each image is of this class, or has a box of it."""
+        if not self.info.boxes:
+            return self.labels == label
+        return np.isin(np.arange(self.info.images), self.boxes.images[self.boxes.box_labels == label])
 
     def model_inputs(
         self, indices: np.ndarray, resolution: tuple[int, int], channels: int, batch_size: int = 128

@@ -14,20 +14,22 @@ from PIL import Image
 
 from search_engine.datasets import limits
 from search_engine.datasets.audit import Audit
-from search_engine.datasets.classes import class_names, merge_spellings
+from search_engine.datasets.classes import merge_spellings
 from search_engine.datasets.dataset import SPLITS, DatasetInfo
-from search_engine.datasets.duplicates import group_duplicates, members_of, sketch
+from search_engine.datasets.duplicates import members_of, sketch
 from search_engine.datasets.listing import Item, Listing
-from search_engine.datasets.mirroring import check_mirroring
 from search_engine.datasets.reading import is_table, read_listing
 from search_engine.datasets.sources import open_files, printable
 from search_engine.datasets.splits import UNASSIGNED, complete_splits
+from search_engine.datasets.truth import Classes, Objects
 from search_engine.errors import InputError
 from search_engine.machine import usable_cores
 from search_engine.store import Store
 
 # Images are kept at their usual size, or at this one if they are larger: enough for a zoomed crop at 224 px.
 MAX_KEPT_SIDE = 288
+# Objects are smaller than the images that they are in.
+MAX_KEPT_SIDE_WITH_BOXES = 512
 _MIN_KEPT_SIDE = 8
 _SIZE_SAMPLE = 48
 _BATCH = 256
@@ -44,53 +46,56 @@ class _Decoded:
     grey: bool
 
 
-def _load(item: Item) -> Image.Image | InputError:
+def _load(item: Item, most_side: int) -> Image.Image | InputError:
     try:
-        return item.load(2 * MAX_KEPT_SIDE)
+        return item.load(2 * most_side)
     except InputError as error:
         return error
 
 
-def _size(item: Item) -> tuple[int, int] | None:
-    image = _load(item)
+def _size(item: Item, most_side: int) -> tuple[int, int] | None:
+    image = _load(item, most_side)
     return None if isinstance(image, InputError) else (image.height, image.width)
 
 
-def _kept_resolution(items: list[Item], pool: ThreadPoolExecutor) -> tuple[int, int]:
+def _kept_resolution(items: list[Item], pool: ThreadPoolExecutor, most_side: int) -> tuple[int, int]:
     step = (len(items) // _SIZE_SAMPLE + 1) | 1  # odd, as photos may alternate with their thumbnails
-    sizes = [size for size in pool.map(_size, items[::step]) if size]
+    sizes = [size for size in pool.map(partial(_size, most_side=most_side), items[::step]) if size]
     # Thumbnails and icons must not cost the photos their detail.
     large = np.quantile([height * width for height, width in sizes] or [0], 0.75, method="higher")
     sizes = [(height, width) for height, width in sizes if height * width >= large / 4]
-    usual = np.median(sizes, axis=0) if sizes else np.full(2, MAX_KEPT_SIDE)
-    scale = min(1, MAX_KEPT_SIDE / np.sqrt(usual.prod()))
+    usual = np.median(sizes, axis=0) if sizes else np.full(2, most_side)
+    scale = min(1, most_side / np.sqrt(usual.prod()))
     height, width = np.clip(np.round(usual * scale), _MIN_KEPT_SIDE, 1024).astype(int).tolist()
     return height, width
 
 
-def _decode_all(items: list[Item], size: tuple[int, int]) -> list[tuple[np.ndarray, np.ndarray] | InputError]:
+def _decode_all(
+    items: list[Item], size: tuple[int, int], most_side: int
+) -> list[tuple[np.ndarray, np.ndarray] | InputError]:
     def shrink(image: Image.Image) -> tuple[np.ndarray, np.ndarray]:
         # Lanczos blurs least, so that a later resize to a model's input is close to one from the original.
         return np.asarray(image.resize(size, Image.Resampling.LANCZOS)), sketch(image)
 
-    return [image if isinstance(image, InputError) else shrink(image) for image in map(_load, items)]
+    images = (_load(item, most_side) for item in items)
+    return [image if isinstance(image, InputError) else shrink(image) for image in images]
 
 
 def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
     """Write the RGB pixels of every readable image, and move the others to the skipped list."""
     kept, sketches, cores = [], [], usable_cores()
     coloured: list[str] = []
+    most_side = MAX_KEPT_SIDE_WITH_BOXES if listing.has_boxes else MAX_KEPT_SIDE
     with ThreadPoolExecutor(cores) as pool, target.open("wb") as output:
-        height, width = _kept_resolution(listing.items, pool)
+        height, width = _kept_resolution(listing.items, pool, most_side)
+        decode = partial(_decode_all, size=(width, height), most_side=most_side)
         limits.check_room(len(listing.items) * height * width * 3, target.parent, "the decoded dataset")
         for start in range(0, len(listing.items), _BATCH):
             progress(start / len(listing.items))
             batch = listing.items[start : start + _BATCH]
             share = -(-len(batch) // cores)
             shares = [batch[at : at + share] for at in range(0, len(batch), share)]
-            results = [
-                result for part in pool.map(partial(_decode_all, size=(width, height)), shares) for result in part
-            ]
+            results = [result for part in pool.map(decode, shares) for result in part]
             for item, result in zip(batch, results, strict=True):
                 if isinstance(result, InputError):
                     listing.skip(item.path, str(result))
@@ -108,13 +113,13 @@ def _decode(listing: Listing, target: Path, progress: Progress) -> _Decoded:
     return _Decoded(kept, np.array(sketches), (height, width), grey=not coloured)
 
 
-def _audit(listing: Listing, items: list[Item], labels: np.ndarray, splits: np.ndarray, groups: np.ndarray) -> Audit:
+def _audit(listing: Listing, items: list[Item], truth: Classes, splits: np.ndarray, groups: np.ndarray) -> Audit:
     duplicates = sorted(tuple(members.tolist()) for members in members_of(groups) if len(members) > 1)
     return Audit(
         paths=tuple(item.path for item in items),
         skipped=tuple(sorted(listing.skipped, key=lambda entry: entry.path)),
         duplicates=tuple(duplicates),
-        conflicts=tuple(group for group in duplicates if len(set(labels[list(group)])) > 1),
+        conflicts=tuple(group for group in duplicates if truth.differ(group)),
         leaks=tuple(group for group in duplicates if len(set(splits[list(group)])) > 1),
         notes=listing.notes,
     )
@@ -141,40 +146,35 @@ def import_dataset(path: Path, store: Store, progress: Progress = lambda done: N
             merge_spellings(listing)
             decoded = _decode(listing, pixels, progress)
         items = decoded.items
-        classes = class_names(listing, items)
-        number_of = {name: number for number, name in enumerate(classes)}
-        labels = np.array([number_of[item.label] for item in items], np.int64)
+        truth = (Objects if listing.has_boxes else Classes)(listing, items)
+        classes, labels = truth.names, truth.labels
         given = np.array([SPLITS.index(item.split) if item.split else UNASSIGNED for item in items])
-        groups = group_duplicates(decoded.sketches)
+        groups = truth.groups(decoded.sketches)
         splits = complete_splits(given, labels, groups)
-        counts = {name: np.bincount(labels[splits == at], minlength=len(classes)) for at, name in enumerate(SPLITS)}
+        counts = {name: truth.counts(splits == at) for at, name in enumerate(SPLITS)}
         for name, by_class in counts.items():
             if not by_class.any():
-                raise InputError(
-                    f"No images are left for the {name} split: a class needs three or more different images.", "data"
-                )
-        audit = dict(_audit(listing, items, labels, splits, groups).files())
+                raise InputError(f"No images are left for the {name} split: {truth.shortage}.", "data")
+        audit = dict(_audit(listing, items, truth, splits, groups).files())
         if decoded.grey:
             pixels = _keep_one_channel(pixels)
         with pixels.open("rb") as content:
             checksum = hashlib.file_digest(content, "sha256")
         checksum.update(repr((classes, decoded.resolution)).encode() + labels.tobytes() + splits.tobytes())
-        checksum.update(b"".join(audit.values()))
+        checksum.update(b"".join([*audit.values(), *(array.tobytes() for array in truth.arrays.values())]))
         shape = (len(items), *decoded.resolution, 1 if decoded.grey else 3)
-        check = check_mirroring(np.memmap(pixels, np.uint8, "r", shape=shape), labels, splits)
         info = DatasetInfo(
             key=checksum.hexdigest()[:24],
             classes=tuple(classes),
             resolution=decoded.resolution,
             channels=1 if decoded.grey else 3,
             counts={name: tuple(by_class.tolist()) for name, by_class in counts.items()},
-            mirror=bool(check and check.helps),
-            mirror_check=check,
+            **truth.learn(np.memmap(pixels, np.uint8, "r", shape=shape), splits),
         )
         with store.writing(f"{info.folder}/pixels.bin") as target:
             shutil.move(pixels, target)
     with store.writing(f"{info.folder}/index.npz") as target, target.open("wb") as output:
-        np.savez(output, labels=labels, splits=splits)
+        np.savez(output, labels=labels, splits=splits, allow_pickle=False, **truth.arrays)
     for part, lines in audit.items():
         with store.writing(f"{info.folder}/{part}") as target:
             target.write_bytes(lines)

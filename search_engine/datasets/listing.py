@@ -4,7 +4,8 @@ import io
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -28,13 +29,27 @@ def split_named(name: str) -> Split | None:
     return "train" if splits == {"train", "val"} else splits.pop() if len(splits) == 1 else None
 
 
+class Box(NamedTuple):
+    """`corners` are x1, y1, x2 and y2. `place` says where it is written."""
+
+    label: str
+    corners: tuple[float, ...]
+    crowd: bool
+    place: str
+
+
 class Item(NamedTuple):
-    """`load` takes the least side that is needed. `split` is None where the user gave none."""
+    """`load` takes the least side that is needed. `split` is None where the user gave none.
+
+    For detection it has no label, but `boxes` as shares of the upright image, and that one's width and height.
+    """
 
     path: str
     label: str
     split: Split | None
     load: Callable[[int | None], Image.Image]
+    boxes: tuple[Box, ...] = ()
+    size: tuple[int, int] = (0, 0)
 
 
 @dataclass
@@ -46,9 +61,10 @@ class Listing:
     classes: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     typed: bool = False
+    has_boxes: bool = False
 
-    def add(self, file: File, label: str, split: Split | None) -> None:
-        self.items.append(Item(file.path, printable(label), split, lambda least_side: _load(file, least_side)))
+    def add(self, file: File, label: str, split: Split | None, **more: Any) -> None:
+        self.items.append(Item(file.path, printable(label), split, partial(_load, file), **more))
 
     def skip(self, path: str, reason: str) -> None:
         self.skipped.append(Skipped(path=path, reason=printable(reason)))
@@ -62,11 +78,14 @@ def is_image(file: File) -> bool:
     return has_image_suffix(file.parts[-1])
 
 
-def _load(file: File, least_side: int | None) -> Image.Image:
+def read_whole(file: File) -> bytes:
     if file.size > limits.MAX_FILE_BYTES:
         raise InputError(f"more than {limits.MAX_FILE_BYTES:,} bytes")
     try:
-        content = file.read()
+        return file.read()
     except ARCHIVE_ERRORS as error:
         raise InputError(f"cannot be read: {error}") from None
-    return images.open_image(io.BytesIO(content), least_side)
+
+
+def _load(file: File, least_side: int | None) -> Image.Image:
+    return images.open_image(io.BytesIO(read_whole(file)), least_side)

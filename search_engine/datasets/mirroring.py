@@ -10,14 +10,14 @@ from search_engine.datasets.dataset import MirrorCheck
 from search_engine.datasets.images import from_pixels
 from search_engine.datasets.splits import TRAIN, VAL
 
-_SIDE, _CELLS, _DIRECTIONS = 32, 4, 8
+SIDE, _CELLS, _DIRECTIONS = 32, 4, 8
 _MAX_FITTED, _MAX_SCORED, _MAX_CLASSES = 1000, 1000, 100
 _MIN_IMAGES = 50
 _RIDGES = (0.1, 0.5, 2.5)
 
 
 def _shrunk(pixels: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    images = (from_pixels(pixels[at]).resize((_SIDE, _SIDE), Image.Resampling.BOX) for at in indices)
+    images = (from_pixels(pixels[at]).resize((SIDE, SIDE), Image.Resampling.BOX) for at in indices)
     return np.stack([np.atleast_3d(np.asarray(image)) for image in images]).astype(np.float32) / 255
 
 
@@ -25,7 +25,7 @@ def _features(images: np.ndarray) -> list[np.ndarray]:
     """The colour, and the strength of the edges in each direction, on a coarse grid."""
 
     def pooled(values: np.ndarray) -> np.ndarray:
-        cell = _SIDE // _CELLS
+        cell = SIDE // _CELLS
         return np.einsum("nyixj...->nyx...", values.reshape(len(values), _CELLS, cell, _CELLS, cell, -1)) / cell**2
 
     down, across = np.gradient(images.mean(-1), axis=(1, 2))

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from search_engine.datasets import limits
+from search_engine.datasets.annotations.reading import read_boxes
 from search_engine.datasets.arrays import read_arrays
 from search_engine.datasets.class_folders import read_class_folders
 from search_engine.datasets.columns import Columns, find_columns
@@ -103,6 +104,8 @@ def read_listing(files: list[File], scratch: Path, table_name: str | None = None
         return _read_images(images, [file for file in files if file.path == table_name], chosen=True)[0]
     # A competition's sample submission has made-up labels.
     tables = [file for file in files if is_table(file.path) and "submission" not in file.parts[-1].lower()]
+    if boxes := read_boxes(files, has_tables=bool(tables)):
+        return boxes
     listing, used = _read_images(images, tables, chosen=False)
     for file in files:
         if not is_image(file) and file not in used:

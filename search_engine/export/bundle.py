@@ -13,9 +13,11 @@ from safetensors.numpy import load, save
 
 from search_engine import standalone
 from search_engine.architecture.cost import count
-from search_engine.architecture.network import build_graph
+from search_engine.architecture.network import build_graph, latency_covers
 from search_engine.architecture.spec import Architecture
 from search_engine.backends.weights import Weights, for_inference
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.detection.spec import AveragePrecision
 from search_engine.errors import InputError
 from search_engine.export.files import model_file
 from search_engine.export.formats import file_suffix
@@ -26,12 +28,24 @@ FORMAT = 1
 DESCRIPTION, ARCHITECTURE, WEIGHTS, ONNX = "model.json", "architecture.json", "weights.safetensors", "model.onnx"
 CALIBRATION = "calibration.safetensors"
 _PACKAGES = ("archscout", "torch", "onnx", "onnxruntime", "ai-edge-litert", "numpy", "pillow")
+_DETECTIONS = (
+    "detections, as [batch, 4 + labels, anchors]: x1, y1, x2 and y2 as shares of the image's width and height, and "
+    "then a logit for each label. Take their sigmoids, keep those from min_score, and suppress overlaps above nms_iou "
+    "within each label. To show boxes, best_score balances misses against false ones."
+)
 
 
 def describe_use(architecture: Architecture, labels: Sequence[str]) -> dict[str, Any]:
-    """The part of a description that a `standalone.Classifier` needs."""
+    """The part of a description that `standalone.load_predictor` needs."""
     height, width = architecture.resolution
+    task: dict[str, Any]
+    if detector := architecture.detector:
+        task = {"task": "detection", "output": _DETECTIONS, "most_boxes": detector.most_boxes}
+        task |= {"min_score": standalone.MIN_SCORE, "nms_iou": standalone.NMS_IOU}
+    else:
+        task = {"task": "classification", "output": "logits, one for each label"}
     return {
+        **task,
         "labels": labels,
         "input": {
             "height": height,
@@ -53,23 +67,31 @@ def _versions() -> dict[str, str]:
     return versions
 
 
+def _detection_scores(scores: Exported) -> dict[str, Any]:
+    if not (isinstance(scores.val, AveragePrecision) and isinstance(scores.test, AveragePrecision)):
+        return {}
+    test = scores.test.model_dump(exclude={"value", "interval", "best_score"})
+    return {"best_score": scores.val.best_score, **{f"test_{name}": value for name, value in test.items()}}
+
+
 def _describe(job: ExportJob, scores: Exported) -> dict[str, Any]:
     architecture = job.architecture
     # The search timed a stand-in, which has no repairs.
     searched_ms = None if scores.repairs else job.latency_ms
     return {
         "format": FORMAT,
-        "task": "classification",
         "model": f"model.{file_suffix(job.target)}",
         **describe_use(architecture, job.data.classes),
-        "output": "logits, one for each label",
         **count(build_graph(architecture).layers)._asdict(),
         "latency_ms": searched_ms or scores.measured.latency_ms,
         "file_latency_ms": scores.measured.latency_ms,
         "target": job.target.plain(),
+        "latency_covers": latency_covers(architecture),
+        "metric": architecture.metric,
         "val_accuracy": scores.val.value,
         "test_accuracy": scores.test.value,
         "test_accuracy_interval": scores.test.interval,
+        **_detection_scores(scores),
         "agreement_with_torch": scores.agreement,
         "faithful": scores.faithful,
         "repairs": scores.repairs,
@@ -151,9 +173,13 @@ class Bundle:
     def model(self) -> bytes:
         return self.read(self.description.get("model", ONNX))
 
-    def classifier(self) -> standalone.Classifier:
+    def was_made_for(self, data: DatasetInfo) -> bool:
+        """Whether it has the data's task and classes."""
+        return (self.description.get("task"), self.description.get("labels")) == (data.task, list(data.classes))
+
+    def predictor(self) -> standalone.Classifier | standalone.Detector:
         model = self.model()
         try:
-            return standalone.Classifier(self.description, model)
+            return standalone.load_predictor(self.description, model)
         except Exception as error:  # runtimes raise types of their own
             raise InputError(f"The model in {self.path} cannot be loaded: {error}") from None

@@ -15,10 +15,10 @@ from search_engine.export.bundle import write_bundle
 from search_engine.export.calibration import observe
 from search_engine.export.files import model_file
 from search_engine.export.int8 import quantise
-from search_engine.export.samples import BATCH_SIZE, calibration_images, logits_of, real_samples
-from search_engine.export.spec import MOST_LOSS, Exported, ExportJob
+from search_engine.export.samples import BATCH_SIZE, calibration_images, outputs_of, real_samples
+from search_engine.export.spec import MOST_LOSS, Exported, ExportJob, loss_between
 from search_engine.latency.spec import Measured
-from search_engine.training.spec import Accuracy
+from search_engine.training.tasks import task_of
 from search_engine.workplace import Workplace
 
 # Rounding may tip a near-tie. More than that is a fault in an fp32 export.
@@ -36,41 +36,38 @@ def _reporter(place: Workplace, done: float) -> Callable[[], None]:
     return tick
 
 
-def _answers(job: ExportJob, data: Dataset, model: bytes, tick: Callable[[], None]) -> np.ndarray:
-    indices = np.concatenate([data.indices(split) for split in _HELD_OUT])
-    batches = data.model_inputs(indices, job.architecture.resolution, job.architecture.channels, BATCH_SIZE)
-    return logits_of(model, batches, tick).argmax(1)
-
-
 def export(job: ExportJob, place: Workplace) -> Exported:
     store, graph = place.store, build_graph(job.architecture)
     weights, data = load_file(store.path(job.trained.weights)), Dataset(job.data, store)
-    labels = np.concatenate([data.labels[data.indices(split)] for split in _HELD_OUT])
+    held_out = [data.indices(split) for split in _HELD_OUT]
     quantised = None
     if job.target.precision == "int8":
         started, samples = time.monotonic(), real_samples(graph, data)
         each_s = (time.monotonic() - started) / len(samples.checks) + 2 * (
             job.latency_ms or 0
         ) / 1000 / job.target.batch
-        deadline = place.deadline - _FINISHING_S - len(labels) * each_s
-        quantised = quantise(graph, weights, job.target, samples, deadline=deadline, tick=_reporter(place, 0.1))
+        deadline = place.deadline - _FINISHING_S - sum(map(len, held_out)) * each_s
+        quantised = quantise(
+            job.architecture, weights, job.target, samples, deadline=deadline, tick=_reporter(place, 0.1)
+        )
         model, statistics = quantised.content, quantised.statistics
     else:
         model = model_file(job.architecture, weights, job.target)
         # Only for the bundle, so that it can be quantised later without the data.
         statistics = observe(*for_inference(graph, weights), calibration_images(graph, data, few=True))
 
-    answers = _answers(job, data, model, _reporter(place, 0.7))
-    predictions = load_file(store.path(job.trained.predictions))
-    by_torch = np.concatenate([predictions[split] for split in _HELD_OUT])
-    agreement = float(np.mean(answers == by_torch))
+    task, tick, scores, answers = task_of(job.architecture), _reporter(place, 0.7), [], []
+    for indices in held_out:
+        batches = data.model_inputs(indices, job.architecture.resolution, job.architecture.channels, BATCH_SIZE)
+        score, own = task.grade(data, indices, outputs_of(model, batches, tick))
+        scores.append(score)
+        answers.append(own)
+    by_torch = load_file(store.path(job.trained.predictions))
+    agreement = task.agreement(np.concatenate(answers), np.concatenate([by_torch[split] for split in _HELD_OUT]))
     if job.target.precision == "fp32" and agreement < _LEAST_AGREEMENT:
-        raise JobError(f"The exported file agrees with the trained network on only {agreement:.0%} of images.")
-    val, test = (
-        Accuracy(correct=int(right.sum()), total=len(right))
-        for right in np.split(answers == labels, [job.data.size("val")])
-    )
-    lost = (job.trained.val.correct - val.correct) / val.total
+        raise JobError(f"The exported file gives only {agreement:.0%} of the trained network's answers.")
+    val, test = scores
+    lost = loss_between(job.trained.val.value, val.value)
     result = Exported(
         val=val,
         test=test,

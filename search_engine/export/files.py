@@ -22,6 +22,6 @@ def model_file(architecture: Architecture, weights: Weights | None = None, targe
         from search_engine.export.int8 import quantise
         from search_engine.export.samples import synthetic_samples
 
-        return quantise(graph, weights, target, synthetic_samples(graph)).content
+        return quantise(architecture, weights, target, synthetic_samples(graph)).content
     graph, weights = for_inference(graph, untrained_weights(graph))
     return encode(graph, weights, target, Quantisation.stand_in(graph))

@@ -10,15 +10,18 @@ import numpy as np
 
 from search_engine.architecture.cost import count
 from search_engine.architecture.graph import Graph
+from search_engine.architecture.network import build_graph
+from search_engine.architecture.spec import Architecture
 from search_engine.backends.quantisation import block_of
 from search_engine.backends.weights import Weights, for_inference
 from search_engine.export.calibration import Statistics, calibrate, observe, widened, with_headroom
 from search_engine.export.formats import encode
-from search_engine.export.samples import Samples, in_batches, logits_of
-from search_engine.export.spec import MOST_LOSS
+from search_engine.export.samples import Samples, in_batches, outputs_of
+from search_engine.export.spec import MOST_LOSS, loss_between
 from search_engine.latency.spec import Target
+from search_engine.training.tasks import task_of
 
-# The error in the logits at which repairs end, and that beyond which a file is not trusted whatever it scores.
+# The error in the outputs at which repairs end, and that beyond which a file is not trusted whatever it scores.
 _GOOD_ERROR, _MOST_ERROR = 0.1, 0.3
 _LEAST_PROGRESS = 0.95
 # Of the parameters, and of the MACs. With more, the file would be int8 only in name.
@@ -31,26 +34,13 @@ _RANKING_IMAGES = 32
 class Check(NamedTuple):
     """A file against the float network, in shares.
 
-    `val_loss` is the validation accuracy that it loses. `likely_loss` is what it would lose if the float network's
-    probabilities were true, which needs no labels and is less noisy. `error` is the logits' over their spread.
+    `val_loss` is the validation score that it loses. The rest is its `Drift`, which is less noisy.
     """
 
     agreement: float
     val_loss: float
     likely_loss: float
     error: float
-
-    @classmethod
-    def of(cls, logits: np.ndarray, exact: np.ndarray, labels: np.ndarray) -> "Check":
-        answers, wanted = logits.argmax(1), exact.argmax(1)
-        odds = np.exp(exact - exact.max(1, keepdims=True))
-        lost = int((wanted[: len(labels)] == labels).sum() - (answers[: len(labels)] == labels).sum())
-        return cls(
-            agreement=float(np.mean(answers == wanted)),
-            val_loss=lost / max(len(labels), 1),
-            likely_loss=float(np.mean((1 - odds[np.arange(len(odds)), answers]) / odds.sum(1))),
-            error=math.sqrt((logits - exact).var(1).mean() / max(exact.var(1).mean(), 1e-12)),
-        )
 
     @property
     def faithful(self) -> bool:
@@ -83,7 +73,7 @@ def _cost_shares(graph: Graph) -> dict[str, np.ndarray]:
 
 
 def quantise(
-    graph: Graph,
+    architecture: Architecture,
     weights: Weights,
     target: Target,
     samples: Samples,
@@ -92,20 +82,30 @@ def quantise(
     tick: Callable[[], None] = lambda: None,
 ) -> Quantised:
     """`known` is what the layers were seen to give on other images. No repair is begun that would pass `deadline`."""
-    graph, weights = for_inference(graph, weights)
+    graph, weights = for_inference(build_graph(architecture), weights)
     statistics = observe(graph, weights, samples.calibration)
     if known:
         statistics = widened(known, statistics)
     elif samples.synthetic:
         statistics = with_headroom(statistics)
-    exact = logits_of(encode(graph, weights, Target()), in_batches(samples.checks), tick)
-    shares = _cost_shares(graph)
+    task, shares = task_of(architecture), _cost_shares(graph)
+
+    def run(content: bytes, every: int) -> tuple[np.ndarray, np.ndarray]:
+        outputs = np.concatenate(list(outputs_of(content, in_batches(samples.checks[::every]), tick)))
+        return outputs, task.answers(outputs)
+
+    def value(answers: np.ndarray, every: int) -> float:
+        val = samples.val[::every]
+        return task.value(samples.data, val, answers[: len(val)]) if samples.data and len(val) else 0
+
+    exact, wanted = run(encode(graph, weights, Target()), every=1)
 
     def attempt(in_float: set[str], every: int = 1) -> Quantised:
         equalised, quantisation = calibrate(graph, weights, statistics, frozenset(in_float))
         content = encode(graph, equalised, target, quantisation)
-        logits = logits_of(content, in_batches(samples.checks[::every]), tick)
-        check = Check.of(logits, exact[::every], samples.labels[::every])
+        outputs, answers = run(content, every)
+        lost = loss_between(value(wanted[::every], every), value(answers, every))
+        check = Check(task.agreement(answers, wanted[::every]), lost, *task.drift(outputs, exact[::every]))
         return Quantised(content, check, tuple(block for block in shares if block in in_float), statistics)
 
     started = time.monotonic()

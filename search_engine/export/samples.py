@@ -1,6 +1,7 @@
 """The images that an int8 file is calibrated and checked on, and a model's answers to them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,19 +19,22 @@ _MOST_BYTES = 2**28  # of each set
 
 
 class Samples(NamedTuple):
-    """uint8 [image, height, width, channel]. `labels` are those of the first `checks`, the validation images."""
+    """uint8 [image, height, width, channel]. The first `checks` are the validation images at `val` in `data`."""
 
     calibration: np.ndarray
     checks: np.ndarray
-    labels: np.ndarray = np.empty(0, np.int64)
+    data: Dataset | None = None
+    val: np.ndarray = np.empty(0, np.int64)
     synthetic: bool = False
 
 
 def _pick(graph: Graph, data: Dataset, split: Split, count: int, skip: int = 0) -> tuple[np.ndarray, np.ndarray]:
     channels, height, width = graph.input.shape
     shuffled = np.roll(np.random.default_rng(0).permutation(data.indices(split)), -skip)
-    chosen = np.sort(shuffled[: min(count, _MOST_BYTES // (channels * height * width))])
-    return np.concatenate(list(data.model_inputs(chosen, (height, width), channels))), data.labels[chosen]
+    # A detector's output may be larger than its input.
+    most = _MOST_BYTES // max(channels * height * width, 4 * prod(graph.layers[-1].shape))
+    chosen = np.sort(shuffled[: min(count, max(1, most))])
+    return np.concatenate(list(data.model_inputs(chosen, (height, width), channels))), chosen
 
 
 def calibration_images(graph: Graph, data: Dataset, few: bool = False) -> np.ndarray:
@@ -39,9 +43,11 @@ def calibration_images(graph: Graph, data: Dataset, few: bool = False) -> np.nda
 
 def real_samples(graph: Graph, data: Dataset, labelled: bool = True) -> Samples:
     """Never from the test split. `labelled` says whether the data's classes are the network's."""
-    val, labels = _pick(graph, data, "val", _VAL_IMAGES)
+    val, indices = _pick(graph, data, "val", _VAL_IMAGES)
     train, _ = _pick(graph, data, "train", _TRAINING_IMAGES, skip=_CALIBRATION_IMAGES)
-    return Samples(calibration_images(graph, data), np.concatenate([val, train]), labels if labelled else labels[:0])
+    return Samples(
+        calibration_images(graph, data), np.concatenate([val, train]), data, indices if labelled else indices[:0]
+    )
 
 
 def _dead_leaves(random: np.random.Generator) -> Image.Image:
@@ -72,11 +78,11 @@ def in_batches(pixels: np.ndarray, size: int = BATCH_SIZE) -> list[np.ndarray]:
     return [pixels[start : start + size] for start in range(0, len(pixels), size)]
 
 
-def logits_of(model: bytes, batches: Iterable[np.ndarray], tick: Callable[[], None]) -> np.ndarray:
+def outputs_of(model: bytes, batches: Iterable[np.ndarray], tick: Callable[[], None]) -> Iterator[np.ndarray]:
     """Runs a file in its own runtime, giving way to any timing between batches."""
-    run, logits = load_model(model, threads=1), []
+    run = load_model(model, threads=1)
     for pixels in batches:
         with working():
-            logits.append(run(pixels))
+            outputs = run(pixels)
         tick()
-    return np.concatenate(logits)
+        yield outputs

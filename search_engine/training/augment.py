@@ -46,11 +46,13 @@ def augment(pixels: Tensor, resolution: tuple[int, int], recipe: Recipe) -> Tens
     images = as_input(images)
     if recipe.auto_augment:
         images = auto_augment(images, recipe.auto_augment)
-    return _erase(images, recipe.erase) if recipe.erase else images
+    return erase(images, recipe.erase)
 
 
-def _erase(images: Tensor, share: float) -> Tensor:
+def erase(images: Tensor, share: float) -> Tensor:
     """Fill a random rectangle with noise, in this share of the images."""
+    if not share:
+        return images
     count, _, height, width = images.shape
 
     def span(side: int) -> Tensor:

@@ -7,10 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim import SGD, AdamW, Optimizer
 
+from search_engine.architecture.ssdlite import is_ssdlite
 from search_engine.training.recipes import Recipe
 
 _ADAM_SHARE_OF_MUON_RATE = 0.15
-_CLASSIFIER_RATE = 0.004
+_CLASSIFIER_RATE, _DETECTOR_RATE = 0.004, 0.01
 _MUON_MOMENTUM = 0.85
 
 
@@ -118,16 +119,17 @@ def _descents(module: nn.Module, recipe: Recipe) -> list[Optimizer]:
         return [SGD(_decay_groups(parameters, decay), rate, momentum=0.9, nesterov=True, fused=True)]
     if recipe.optimizer == "rmsprop":
         return [TensorFlowRmsProp(_decay_groups(parameters, decay), rate)]
-    convs = [m for m in module.modules() if isinstance(m, nn.Conv2d) and m.weight.requires_grad]
-    kernels = [conv.weight for conv in convs if conv.bias is None and conv.weight.shape[1] > 1]
     if recipe.optimizer == "adamw":
         return [_adam(_decay_groups(parameters, decay), rate)]
-    classifier = [p for m in module.modules() if isinstance(m, nn.Linear) for p in m.parameters()]
-    taken = {*kernels, *classifier}
-    rest = _decay_groups([p for p in parameters if p not in taken], decay)
-    # The classifier is always new, so it does not take a fine-tuning's gentle rate.
-    rest.append(
-        {"params": classifier, "weight_decay": decay, "lr": max(_CLASSIFIER_RATE, rate * _ADAM_SHARE_OF_MUON_RATE)}
-    )
+    # The classifier or the detector is always new, so it does not take a fine-tuning's gentle rate.
+    ssdlite = [p for name, p in module.named_parameters() if is_ssdlite(name)]
+    new = ssdlite or [p for m in module.modules() if isinstance(m, nn.Linear) for p in m.parameters()]
+    new_rate = max(_DETECTOR_RATE if ssdlite else _CLASSIFIER_RATE, rate * _ADAM_SHARE_OF_MUON_RATE)
+    old = set(parameters) - set(new)
+    convs = [m for m in module.modules() if isinstance(m, nn.Conv2d) and m.weight in old]
+    kernels = [conv.weight for conv in convs if conv.bias is None and conv.weight.shape[1] > 1]
+    old -= set(kernels)
+    rest = _decay_groups([p for p in parameters if p in old], decay)
+    rest.append({"params": new, "weight_decay": decay, "lr": new_rate})
     adam = _adam(rest, rate * _ADAM_SHARE_OF_MUON_RATE)
     return [adam, ConvMuon(kernels, rate)] if kernels else [adam]

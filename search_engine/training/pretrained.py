@@ -47,8 +47,8 @@ def starting_weights(preset: str, architecture: Architecture) -> Weights:
         head = {name.replace(expansion, _HEAD): value for name, value in weights.items() if name.startswith(expansion)}
         weights = {name: value for name, value in weights.items() if not name.startswith("head/")} | head
     # A classifier that starts at zero sends no noise back into the pretrained layers.
-    classifier = build_graph(architecture).by_name["logits"].weight_shapes
-    return weights | {name: np.zeros(shape, np.float32) for name, shape in classifier.items()}
+    last = build_graph(architecture).layers[-1].weight_shapes
+    return weights | {name: np.zeros(shape, np.float32) for name, shape in last.items()}
 
 
 def _is_intact(layer: Layer, original: Graph) -> bool:

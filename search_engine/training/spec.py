@@ -1,13 +1,14 @@
 """What a training is asked to do, and what it reports. Nothing here imports torch."""
 
 from math import sqrt
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
+from search_engine.detection.spec import AveragePrecision
 from search_engine.schema import Spec, digest
 from search_engine.training.recipes import Recipe, RecipeChanges
 
@@ -39,6 +40,12 @@ class TrainJob(Spec):
     teacher: Teacher | None = None
     # How often the validation accuracy is looked at on the way, for the curves.
     checks: int = 0
+
+    @model_validator(mode="after")
+    def _can_be_taught(self) -> Self:
+        if self.teacher and (self.architecture.detector or self.teacher.architecture.detector):
+            raise ValueError("only a classifier can have a teacher, or be one")
+        return self
 
     @property
     def key(self) -> str:
@@ -106,8 +113,8 @@ class Trained(Spec):
     """
 
     kind: Literal["train"] = "train"
-    val: Accuracy
-    test: Accuracy
+    val: Accuracy | AveragePrecision
+    test: Accuracy | AveragePrecision
     recipe: Recipe
     seed: int
     pretrained: str | None = None

@@ -1,28 +1,30 @@
 """A network in training: one step at a time, and its predictions."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
 import torch
 from safetensors.numpy import load_file
 from torch import Tensor, nn
-from torch.nn import functional
 
 from search_engine.agent.quiet import working
 from search_engine.architecture.network import build_graph
 from search_engine.backends.torch_module import GraphModule
 from search_engine.datasets.dataset import Dataset, Split
+from search_engine.detection.spec import AveragePrecision
 from search_engine.errors import JobError
 from search_engine.store import Store
-from search_engine.training.augment import as_input, augment, fitted, mix_up
-from search_engine.training.cuda import GraphedStep, resident_pixels
+from search_engine.training.augment import as_input
+from search_engine.training.cuda import GraphedStep
 from search_engine.training.held_out import held_out_batches
 from search_engine.training.inherit import inherit
+from search_engine.training.objectives import objective_of
 from search_engine.training.optimizers import WeightAverage, make_optimizers
 from search_engine.training.pretrained import keep_what_is_intact, starting_weights
 from search_engine.training.spec import Accuracy, TrainJob
+from search_engine.training.tasks import task_of
 
 DIVERGED = "The training diverged: its loss is no longer a number. Try a lower learning rate."
 # The compiled kernels use one thread, so with more than this torch's own are as fast.
@@ -47,6 +49,10 @@ class Trainer:
         self.steps = max(1, round(job.epochs * self.epoch_steps))
         torch.manual_seed(job.seed)
         self.module = GraphModule(build_graph(job.architecture), job.recipe.drop_path)
+        self._objective = objective_of(job, self.data, store, self.device)
+        self._objective.initialise(self.module)
+        if job.parent and not store.exists(job.parent):
+            raise JobError(f"The weights that it is to start from, {job.parent}, are not in this store.")
         if job.parent:
             self.module.load_weights(inherit(self.module.weights(), load_file(store.path(job.parent))))
         elif job.pretrained:
@@ -57,11 +63,6 @@ class Trainer:
             from search_engine.training.cpu_layers import use_cpu_layers  # a GPU machine never compiles them
 
             use_cpu_layers(self.module, fixed)
-        self._teacher = None
-        if job.teacher:
-            self._teacher = GraphModule(build_graph(job.teacher.architecture)).eval().requires_grad_(False)
-            self._teacher.load_weights(load_file(store.path(job.teacher.weights)))
-            self._teacher.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.module.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         for norm in (m for m in self.module.modules() if isinstance(m, nn.BatchNorm2d)):
             # At the usual 0.1, a training of a few steps would be scored with statistics still near their start.
@@ -70,7 +71,6 @@ class Trainer:
         self._rates = [float(group["lr"]) for optimizer in self.optimizers for group in optimizer.param_groups]
         # Older GPUs only emulate bfloat16, more slowly than they run float32.
         self._mixed_precision = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        self._pixels = resident_pixels(job.data.key, self.data.pixels, self.device) if on_gpu else None
         self.runner: Callable[..., Tensor] = GraphedStep() if on_gpu else operator.call
 
     def step(self, number: int, rate_factor: float) -> Tensor:
@@ -81,36 +81,19 @@ class Trainer:
         order = _shuffled(len(self._images), job.seed, epoch)
         batch = self._images[order[position * self._batch_size :][: self._batch_size]]
         torch.default_generator.manual_seed(job.seed * 1_000_003 + number)
-        pixels = self._sent(self.data.pixels[batch]) if self._pixels is None else self._pixels[self._sent(batch)]
-        labels = self._sent(self.data.labels[batch])
-        images = augment(pixels, job.architecture.resolution, job.recipe)
-        images, targets = mix_up(images, functional.one_hot(labels, job.architecture.classes).float(), job.recipe.mixup)
         for group, rate in zip((g for o in self.optimizers for g in o.param_groups), self._rates, strict=True):
             group["lr"].fill_(rate * rate_factor)
-        return self.runner(self._learn, images, targets)
+        return self.runner(self._learn, *self._objective.batch(batch))
 
-    def _sent(self, values: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(values)
-        # A copy from ordinary memory would wait for the step that the GPU is still working on.
-        return tensor.pin_memory().to(self.device, non_blocking=True) if self.device.type == "cuda" else tensor
-
-    def _learn(self, images: Tensor, targets: Tensor) -> Tensor:
+    def _learn(self, *batch: Tensor) -> Tensor:
         """What a GPU records and replays: see `GraphedStep` for what it may do."""
         with torch.autocast("cuda", torch.bfloat16, enabled=self._mixed_precision, cache_enabled=False):
-            loss = self._loss(images, targets)
+            loss = self._objective.loss(self.module, *batch)
         loss.backward()
         for optimizer in self.optimizers:
             optimizer.step()
             optimizer.zero_grad()
         return loss.detach()
-
-    def _loss(self, images: Tensor, targets: Tensor) -> Tensor:
-        recipe, logits = self.job.recipe, self.module(fitted(images, self.module.graph.input.shape))
-        loss = functional.cross_entropy(logits, targets, label_smoothing=recipe.label_smoothing)
-        if self._teacher is None:
-            return loss
-        taught = self._teacher(fitted(images, self._teacher.graph.input.shape)).softmax(1)
-        return loss.lerp(functional.cross_entropy(logits, taught), recipe.distillation)
 
     def settle(self) -> None:
         """Take on the weights to keep, once the last step is done."""
@@ -118,18 +101,19 @@ class Trainer:
             if isinstance(optimizer, WeightAverage):
                 optimizer.apply()
 
-    @torch.no_grad()
-    def score(self, split: Split) -> tuple[Accuracy, np.ndarray]:
-        """The accuracy, and the class given to each image."""
-        architecture, indices, outputs = self.job.architecture, self.data.indices(split), []
-        self.module.eval()
-        for pixels in held_out_batches(self.data, split, architecture, self._batch_size):
+    def _outputs(self, split: Split) -> Iterator[np.ndarray]:
+        for pixels in held_out_batches(self.data, split, self.job.architecture, self._batch_size):
             with working():
                 images = as_input(torch.from_numpy(pixels).to(self.device).permute(0, 3, 1, 2))
-                outputs.append(self.module(images).cpu().numpy())
+                outputs = self.module(images).cpu().numpy()
+            if not np.isfinite(outputs).all():
+                raise JobError(DIVERGED)
+            yield outputs
+
+    @torch.no_grad()
+    def score(self, split: Split) -> tuple[Accuracy | AveragePrecision, np.ndarray]:
+        """The score, and the answer for each image."""
+        self.module.eval()
+        graded = task_of(self.job.architecture).grade(self.data, self.data.indices(split), self._outputs(split))
         self.module.train()
-        if not np.isfinite(logits := np.concatenate(outputs)).all():
-            raise JobError(DIVERGED)
-        answers, labels = logits.argmax(1).astype(np.int32), self.data.labels[indices]
-        loss = float(functional.cross_entropy(torch.from_numpy(logits), torch.from_numpy(labels)))
-        return Accuracy(correct=int((answers == labels).sum()), total=len(indices), loss=loss), answers
+        return graded

@@ -97,6 +97,6 @@ def test_stored_weights_are_served_and_classify_without_a_job(model, api, browse
     weights["logits.bias"][1] = 1000
     with get_store().writing(model.trained.weights) as path:
         save_file(weights, path)
-    assert exports.classifier(model)(Image.new("RGB", (40, 30)))[0] == (DATA.classes[1], 1)
+    assert exports.predictor(model)(Image.new("RGB", (40, 30)))[0] == (DATA.classes[1], 1)
     assert load(api().get(f"{in_api(model)}weights/").content).keys() == weights.keys()
     assert Architecture.parse(browser().get(f"{model.get_absolute_url()}architecture.json").json()) == architecture

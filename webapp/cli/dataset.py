@@ -28,6 +28,7 @@ def _audit(path: Path) -> dict[str, Any]:
         info, audit = data.info, data.audit
         groups = {"duplicates": audit.duplicates, "conflicts": audit.conflicts, "leaks": audit.leaks}
         return {
+            "task": info.task,
             "images": info.images,
             "classes": info.class_sizes,
             "skipped": [entry.plain() for entry in audit.skipped],
@@ -36,7 +37,9 @@ def _audit(path: Path) -> dict[str, Any]:
             "imbalance": round(findings.imbalance(info), 2),
             "warnings": findings.warnings(data),
             "notes": list(audit.notes),
-            **info.model_dump(mode="json", include={"key", "resolution", "channels", "mirror", "mirror_check"}),
+            **info.model_dump(
+                mode="json", include={"key", "resolution", "channels", "mirror", "mirror_check", "boxes"}
+            ),
             "mirror_evidence": findings.mirror_evidence(info),
         }
 
@@ -52,11 +55,15 @@ def _section(title: str, lines: list[str]) -> Iterator[str]:
 def _readable(report: dict[str, Any]) -> Iterator[str]:
     classes, (height, width) = report["classes"], report["resolution"]
     colour = "grey" if report["channels"] == 1 else "colour"
-    yield f"{report['images']:,} images in {len(classes):,} classes, kept at {width}×{height} px in {colour}.\n"
+    held = f"with {sum(classes.values()):,} boxes " if report["boxes"] else ""
+    named = "1 class" if len(classes) == 1 else f"{len(classes):,} classes"
+    yield f"{report['images']:,} images {held}in {named}, kept at {width}×{height} px in {colour}.\n"
     line = "{:>9} {:>9} {:>9}  {}".format
     yield line("Train", "Val", "Test", "Class")
     for name in classes:
         yield line(*(f"{counts[name]:,}" for counts in report["splits"].values()), name)
+    if boxes := report["boxes"]:
+        yield line(*(f"{count:,}" for count in boxes["images"].values()), "(images)")
     yield f"\nMirroring is {'on' if report['mirror'] else 'off'}. {report['mirror_evidence']}"
     yield from _section("Warnings", report["warnings"])
     yield from _section("Notes", report["notes"])
@@ -70,6 +77,9 @@ def _readable(report: dict[str, Any]) -> Iterator[str]:
 @click.argument("path", type=click.Path(path_type=Path))
 @as_json
 def dataset(path: Path, as_json: bool) -> None:
-    """Audit the dataset at PATH: class folders, a CSV of labels, an archive or an npz file. Nothing is kept."""
+    """Audit the dataset at PATH: class folders, a CSV of labels, an npz file, or COCO, VOC or YOLO boxes.
+
+    Nothing is kept.
+    """
     report = _audit(path)
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_readable(report)))

@@ -67,53 +67,26 @@ def export(
 
 
 @click.command()
-@click.argument("file", type=click.Path(exists=True, path_type=Path))
-@click.option("--threads", default=1, show_default=True, type=click.IntRange(1, 256))
-@click.option("--batch", default=1, show_default=True, type=click.IntRange(1, 1024))
-@as_json
-def measure(file: Path, threads: int, batch: int, as_json: bool) -> None:
-    """Time a model file, or a bundle's, on this machine."""
-    from search_engine.agent.runtimes import UnusableModel
-    from search_engine.agent.timing import time_model
-    from search_engine.export.bundle import Bundle, is_bundle
-    from search_engine.latency.spec import Measured, Target
-    from search_engine.standalone import is_tflite
-
-    content = Bundle(file).model() if is_bundle(file) else file.read_bytes()
-    target = Target(runtime="litert" if is_tflite(content) else "onnxruntime", threads=threads, batch=batch)
-    try:
-        result = Measured(**time_model(content, target.plain(), thorough=True))
-    except UnusableModel as error:
-        raise InputError(f"{file}: {error}") from None
-    # The precision is the file's own affair, and is not known for one from elsewhere.
-    how = {**target.model_dump(exclude={"precision"}), "runtime_version": result.runtime_version}
-    if as_json:
-        figures = {"latency_ms": result.latency_ms, "p95_ms": result.p95_ms, "samples": len(result.samples_ms)}
-        return _print_json(figures | how)
-    setting = "{runtime} {runtime_version}, threads {threads}, batch {batch}".format(**how)
-    return click.echo(
-        f"{result.latency_ms:.4g} ms at the median, {result.p95_ms:.4g} ms at the 95th percentile ({setting})"
-    )
-
-
-@click.command()
 @click.argument("bundle", type=click.Path(path_type=Path))
 @click.argument("images", nargs=-1, required=True, type=click.Path())
-def predict(bundle: Path, images: tuple[str, ...]) -> None:
-    """Classify IMAGES with BUNDLE, and print CSV."""
+@click.option("--min-score", type=click.FloatRange(0, 1), default=0, help="Leave out answers with a lower score.")
+def predict(bundle: Path, images: tuple[str, ...], min_score: float) -> None:
+    """Run BUNDLE on IMAGES, and print CSV: a row for each image, or for each box that a detector finds."""
     from search_engine.datasets.images import open_image
     from search_engine.export.bundle import Bundle
     from search_engine.reports.tables import write_rows
+    from search_engine.standalone import Detector
 
-    classify, unread = Bundle(bundle).classifier(), []
-    write_rows(sys.stdout, [("path", "label", "score")])
+    predictor, unread = Bundle(bundle).predictor(), []
+    write_rows(sys.stdout, [("path", "label", "score", *("x1", "y1", "x2", "y2") * isinstance(predictor, Detector))])
     for name in images:
         try:
             with Path(name).open("rb") as file:
-                label, score = classify(open_image(file))[0]
+                answers = predictor.answers(open_image(file))
         except (InputError, OSError) as error:
             unread.append(f"{name}: {getattr(error, 'strerror', error)}")
         else:
-            write_rows(sys.stdout, [(name, label, round(score, 6))])
+            rows = [(name, label, round(score, 6), *box) for label, score, box in answers if score >= min_score]
+            write_rows(sys.stdout, rows)
     if unread:
         raise InputError("\n".join(["Some images could not be read.", *unread]))

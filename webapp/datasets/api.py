@@ -102,7 +102,7 @@ class DatasetViewSet(viewsets.ReadOnlyModelViewSet):
     )
     @action(detail=True)
     def images(self, request: Request, pk: str) -> Response:
-        """Each image's path, label and split."""
+        """Each image's path, split, and label or boxes."""
         given = request.query_params
         return paged(self, AuditView(self.get_object()).images(given.get("label", ""), given.get("split", "")))
 

@@ -8,6 +8,7 @@ import numpy as np
 from search_engine.datasets import findings
 from search_engine.datasets.dataset import SPLITS, Split
 from search_engine.datasets.dataset import Dataset as StoredDataset
+from search_engine.detection.scenes import Scene, true_scene
 from search_engine.errors import InputError
 from search_engine.schema import Spec
 from webapp.datasets.models import Dataset
@@ -19,10 +20,13 @@ _SHOWN_OF_A_GROUP = 12
 
 
 class DatasetImage(Spec):
+    """With boxes it has a `scene`, and its `label` is the rarest class in it, if any."""
+
     index: int
     path: str
     label: str
     split: Split
+    scene: Scene | None = None
 
 
 class ImageGroup(Spec):
@@ -47,7 +51,7 @@ class AuditSummary(Spec):
     mirror_evidence: str
 
 
-class _Mapped(Sequence[T]):
+class Mapped(Sequence[T]):
     def __init__(self, build: Callable[[Any], T], sources: Sequence[Any] | np.ndarray) -> None:
         self._build, self._sources = build, sources
 
@@ -82,25 +86,25 @@ class AuditView:
 
     def _image(self, index: int) -> DatasetImage:
         data = self.data
-        label, split = data.info.classes[data.labels[index]], SPLITS[data.splits[index]]
-        return DatasetImage(index=int(index), path=data.audit.paths[index], label=label, split=split)
+        label, split = (*data.info.classes, "")[data.labels[index]], SPLITS[data.splits[index]]
+        scene = true_scene(data, index) if data.info.boxes else None
+        return DatasetImage(index=int(index), path=data.audit.paths[index], label=label, split=split, scene=scene)
 
     def images(self, label: str = "", split: str = "") -> Sequence[DatasetImage]:
         """The classes take turns, so that the first page shows them all."""
         data, chosen = self.data, np.ones(len(self.data.labels), bool)
-        for field, value, names, numbers in (
-            ("label", label, data.info.classes, data.labels),
-            ("split", split, SPLITS, data.splits),
-        ):
+        for field, value, names in (("label", label, data.info.classes), ("split", split, SPLITS)):
             if value and value not in names:
                 raise InputError(f"The dataset has no {field} “{value}”.", field)
-            if value:
-                chosen &= numbers == names.index(value)
+        if label:
+            chosen &= data.shows(data.info.classes.index(label))
+        if split:
+            chosen &= data.splits == SPLITS.index(split)
         indices = np.flatnonzero(chosen)
         indices = indices[np.argsort(data.labels[indices], kind="stable")]
         sizes = np.bincount(data.labels[indices])
         turns = np.arange(len(indices)) - np.repeat(sizes.cumsum() - sizes, sizes)
-        return _Mapped(self._image, indices[np.argsort(turns, kind="stable")])
+        return Mapped(self._image, indices[np.argsort(turns, kind="stable")])
 
     def _group(self, members: tuple[int, ...]) -> ImageGroup:
         firsts = {(self.data.labels[at], self.data.splits[at]): at for at in reversed(members)}
@@ -108,4 +112,4 @@ class AuditView:
         return ImageGroup(size=len(members), images=tuple(map(self._image, sorted(shown))))
 
     def groups(self, kind: str) -> Sequence[ImageGroup]:
-        return _Mapped(self._group, getattr(self.data.audit, kind))
+        return Mapped(self._group, getattr(self.data.audit, kind))

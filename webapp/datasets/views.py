@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from search_engine.datasets import limits
 from search_engine.datasets.dataset import SPLITS
+from search_engine.detection.scenes import hue_of
 from search_engine.errors import InputError
 from webapp.accounts.access import can_change, user_of
 from webapp.datasets import actions
@@ -18,6 +19,7 @@ from webapp.datasets.importing import add_dataset, check_upload
 from webapp.datasets.models import Dataset
 
 _DATASETS_A_PAGE, _CLASSES_A_PAGE, _IMAGES_A_PAGE, _GROUPS_A_PAGE, _SKIPPED_A_PAGE = 50, 12, 36, 12, 50
+_SCENES_A_PAGE = 12
 
 
 def _list_page(request: HttpRequest, form: DatasetForm, refusal: str = "") -> HttpResponse:
@@ -56,15 +58,15 @@ def _audit(request: HttpRequest, audit: AuditView) -> dict[str, Any]:
     elif show == "skipped":
         entries = Paginator(audit.data.audit.skipped, _SKIPPED_A_PAGE)
     else:
-        show, entries = (
-            "images",
-            Paginator(audit.images(given.get("label", ""), given.get("split", "")), _IMAGES_A_PAGE),
-        )
-    classes = list(zip(info.classes, summary.classes.values(), *(info.counts[split] for split in SPLITS), strict=True))
+        images = audit.images(given.get("label", ""), given.get("split", ""))
+        show, entries = "images", Paginator(images, _SCENES_A_PAGE if info.boxes else _IMAGES_A_PAGE)
+    hues, counts = map(hue_of, range(len(info.classes))), (info.counts[split] for split in SPLITS)
+    classes = list(zip(info.classes, hues, summary.classes.values(), *counts, strict=True))
     return {
         "summary": summary,
         "sizes": {split: info.size(split) for split in SPLITS},
         "classes": Paginator(classes, _CLASSES_A_PAGE, orphans=3).get_page(given.get("classes")),
+        "boxes": sum(summary.classes.values()) if info.boxes else 0,
         "largest": max(summary.classes.values()),
         "tabs": {name: getattr(summary, name) for name in ("images", "skipped", *GROUPS)},
         "show": show,

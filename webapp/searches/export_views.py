@@ -7,10 +7,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 
+from search_engine.architecture.network import latency_covers
 from search_engine.errors import InputError
 from search_engine.export.formats import file_suffix
-from search_engine.export.spec import MOST_LOSS, Exported
+from search_engine.export.spec import MOST_LOSS, Exported, loss_between
 from search_engine.latency.spec import Target
+from search_engine.training.spec import Trained
 from webapp.jobs.models import Job
 from webapp.searches import exports
 from webapp.searches.trained_models import Model, find_model
@@ -49,14 +51,18 @@ class Variant(NamedTuple):
         """The test split decides nothing, but what it shows is said."""
         if not (self.job and (file := self.exported)):
             return False
-        return (self.job.payload["trained"]["test"]["correct"] - file.test.correct) / file.test.total > MOST_LOSS
+        return loss_between(Trained.parse(self.job.payload["trained"]).test.value, file.test.value) > MOST_LOSS
 
 
 def download_context(model: Model) -> dict[str, Any]:
     jobs = exports.export_jobs(model)
     variants = [Variant(target, jobs.get(target)) for target in exports.every_target(model)]
     waiting = any(variant.waiting for variant in variants)
-    return {"model": model, "candidate": model.candidate, "variants": variants, "exporting": waiting}
+    network = model.candidate.record.architecture
+    return {
+        **{"model": model, "candidate": model.candidate, "variants": variants, "exporting": waiting},
+        **{"architecture": network, "latency_covers": latency_covers(network)},
+    }
 
 
 def _view(answer: Callable[[HttpRequest, Model], HttpResponse]) -> Callable[..., HttpResponse]:

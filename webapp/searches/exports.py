@@ -13,8 +13,7 @@ from search_engine.export.files import model_file
 from search_engine.export.formats import file_suffix
 from search_engine.export.spec import Exported
 from search_engine.latency.spec import Precision, Runtime, Target
-from search_engine.standalone import Classifier
-from search_engine.training.spec import Trained
+from search_engine.standalone import Classifier, Detector, load_predictor
 from webapp.files import download, get_store
 from webapp.jobs import queue
 from webapp.jobs.models import Job
@@ -27,7 +26,7 @@ _BINARY = "application/octet-stream"
 def target_of(model: Model, asked: Mapping[str, Any]) -> Target:
     """The search's own target, with the `runtime` and `precision` that were asked for, if any."""
     changes = {name: asked[name] for name in ("runtime", "precision") if name in asked}
-    return model.candidate.search.config.measure_on.replace(**changes)
+    return model.candidate.search.config.measure_on.on_cpu.replace(**changes)
 
 
 def every_target(model: Model) -> list[Target]:
@@ -49,19 +48,13 @@ def exported(job: Job | None) -> Exported | None:
     return Exported.parse(job.result) if job and job.result and not job.failure else None
 
 
-def _trained(model: Model) -> Trained:
-    if not (trained := model.trained):
-        raise InputError("This network has not been trained.")
-    return trained
-
-
 @transaction.atomic
 def request_export(model: Model, target: Target) -> Job:
     """Anyone who can read a model may ask for its files."""
     candidate = Candidate.objects.select_for_update(no_key=True).get(pk=model.candidate.pk)
     if (job := export_jobs(model).get(target)) and not job.failure:
         return job
-    asked = model.setup.export(candidate.record, _trained(model))
+    asked = model.setup.export(candidate.record, model.with_weights())
     if target != asked.target:
         asked = asked.replace(target=target, latency_ms=None)
     return queue.enqueue(asked, candidate=candidate)
@@ -77,8 +70,10 @@ def download_file(model: Model, target: Target, whole_bundle: bool) -> HttpRespo
 
 
 def download_weights(model: Model) -> HttpResponse:
-    if not (trained := model.trained):
-        raise Http404("This network has not been trained.")
+    try:
+        trained = model.with_weights()
+    except InputError as error:
+        raise Http404(str(error)) from None
     return download(get_store().path(trained.weights).read_bytes(), str(model), "safetensors", _BINARY)
 
 
@@ -87,8 +82,8 @@ def download_architecture(model: Model) -> HttpResponse:
     return download(content, str(model), ARCHITECTURE, "application/json")
 
 
-def classifier(model: Model) -> Classifier:
+def predictor(model: Model) -> Classifier | Detector:
     """Runs the model's fp32 ONNX file, written on the spot."""
     architecture = model.candidate.record.architecture
-    content = model_file(architecture, load_file(get_store().path(_trained(model).weights)))
-    return Classifier(describe_use(architecture, model.setup.data.classes), content)
+    content = model_file(architecture, load_file(get_store().path(model.with_weights().weights)))
+    return load_predictor(describe_use(architecture, model.setup.data.classes), content)

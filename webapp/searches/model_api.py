@@ -3,22 +3,27 @@
 from typing import Any
 
 from drf_spectacular.utils import OpenApiParameter, extend_schema
+from pydantic import Field
 from rest_framework import parsers, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from search_engine.architecture.spec import Architecture
+from search_engine.detection.spec import AveragePrecision
 from search_engine.errors import InputError
 from search_engine.latency.spec import Measured
+from search_engine.reports.detections import TestScene
 from search_engine.reports.mistakes import Confusion, Mistake
 from search_engine.reports.view import Row, Score
 from search_engine.schema import Spec
 from search_engine.training.spec import Curves, FurtherTraining
 from webapp.accounts.access import user_of
 from webapp.api import page_of, paged
-from webapp.searches import actions, layer_times, reading, trainings
+from webapp.datasets.audit import Mapped
+from webapp.searches import actions, layer_times, photos, reading, trainings
 from webapp.searches.comparing import compare_models
+from webapp.searches.detectors import NewDetector, use_as_detector
 from webapp.searches.export_api import ExportActions, ExportStatus, export_status
 from webapp.searches.models import Candidate
 from webapp.searches.trained_models import Model, find_model
@@ -52,7 +57,10 @@ class Edit(Spec):
 
 
 class Comparison(Spec):
-    """McNemar's exact test on the test split: images that only the other model gets right, and only this one."""
+    """McNemar's exact test on the test split: images that only the other model gets right, and only this one.
+
+    For detectors, the counts are of true boxes, and the test is a paired bootstrap of mAP.
+    """
 
     gained: int
     lost: int
@@ -69,6 +77,7 @@ class ModelDetail(Row):
     starred: bool
     note: str
     layers: list[Layer]
+    peak_memory_mb: float | None
 
 
 class TeacherChoice(Spec):
@@ -81,8 +90,11 @@ class NewTraining(FurtherTraining):
 
 
 class Answer(Spec):
+    """A detector's has a `box`: x1, y1, x2 and y2 in the pixels of the upright image."""
+
     label: str
     score: float
+    box: tuple[float, float, float, float] | None = Field(default=None, exclude_if=lambda box: box is None)
 
 
 class Answers(Spec):
@@ -137,6 +149,7 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
                 Layer(**dict(zip(Layer.model_fields, (*layer[:-1], time_ms), strict=True)))
                 for layer, time_ms in layer_times.timed_layers(model.candidate)[0]
             ],
+            "peak_memory_mb": model.candidate.peak_memory_mb,
             "curves": trainings.curves_of(model),
             "trainings": [_training(other) for other in trainings.trainings_of(model.candidate)],
         }
@@ -208,8 +221,30 @@ class ModelViewSet(ExportActions, viewsets.GenericViewSet):
         """The test images that it gets wrong."""
         return paged(self, trainings.results_of(find_model(request, search_id, number)).mistakes)
 
+    @extend_schema(responses=AveragePrecision)
+    @action(detail=True, url_path="average-precision")
+    def average_precision(self, request: Request, search_id: int, number: int) -> Response:
+        """A detector's on the test split, by size, and by class in the dataset's order."""
+        found = trainings.detections_of(find_model(request, search_id, number))
+        return Response(found.score.replace(best_score=found.least_score).plain())
+
+    @extend_schema(responses=page_of(TestScene))
+    @action(detail=True)
+    def detections(self, request: Request, search_id: int, number: int) -> Response:
+        """A detector's boxes on the test images, the worst image first. Each is right, false or missed."""
+        found = trainings.detections_of(find_model(request, search_id, number))
+        return paged(self, Mapped(found.scene, found.worst_first()))
+
+    @extend_schema(request=NewDetector, responses={201: Edit})
+    @action(["POST"], detail=True)
+    def detector(self, request: Request, search_id: int, number: int) -> Response:
+        """Put it under SSDLite, and train that on a dataset with boxes. Gives the search that does so."""
+        model = find_model(request, search_id, number)
+        return Response({"search": use_as_detector(user_of(request), model, NewDetector.parse(request.data)).pk}, 201)
+
     @extend_schema(request=PhotoSerializer, responses=Answers)
     @action(["POST"], detail=True, parser_classes=[parsers.MultiPartParser])
     def predict(self, request: Request, search_id: int, number: int) -> Response:
-        answers = trainings.classify(find_model(request, search_id, number), request.FILES.get("image"))
-        return Response(Answers(answers=[Answer(label=label, score=score) for label, score in answers]).plain())
+        _, found = photos.answers_for(find_model(request, search_id, number), request.FILES.get("image"))
+        answers = [Answer.parse({"label": label, "score": score, "box": box or None}) for label, score, box in found]
+        return Response(Answers(answers=answers).plain())

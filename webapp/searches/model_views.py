@@ -15,18 +15,19 @@ from search_engine.errors import InputError
 from search_engine.reports.figures import curves_figure, samples_figure
 from search_engine.reports.view import Row
 from webapp.accounts.access import can_change, user_of
-from webapp.searches import actions, layer_times, trainings
+from webapp.searches import actions, layer_times, photos, trainings
+from webapp.searches.detectors import detector_page
 from webapp.searches.editing import edit_network
 from webapp.searches.export_views import download_context
 from webapp.searches.forms import NoteForm, TrainingForm
 from webapp.searches.trained_models import Model, find_model
 
-MISTAKES_A_PAGE = 24
+MISTAKES_A_PAGE, SCENES_A_PAGE = 24, 4
 
 
 def _figures(model: Model) -> dict[str, Any]:
     measured = model.candidate.record.measured
-    samples = {"samples": samples_figure([("Runs", measured.samples_ms)])} if measured else {}
+    samples = {"samples": samples_figure([("Runs", measured.samples_ms)], measured.latency_ms)} if measured else {}
     return {"curves": curves_figure(trainings.curves_of(model)), **samples}
 
 
@@ -49,7 +50,6 @@ def model_page(request: HttpRequest, search_id: int, number: int) -> HttpRespons
         "search": candidate.search,
         "row": Row.of(candidate.record),
         "score": model.score,
-        "architecture": candidate.record.architecture,
         "parts": outline(candidate.record.architecture),
         "figures": _figures(model),
         "live": _is_training(model),
@@ -66,10 +66,19 @@ def live(request: HttpRequest, search_id: int, number: int) -> JsonResponse:
     return JsonResponse({"training": _is_training(model), "progress": progress, "figures": _figures(model)})
 
 
+def _detections(request: HttpRequest, model: Model) -> HttpResponse:
+    found = trainings.detections_of(model)
+    page = Paginator(found.worst_first(), SCENES_A_PAGE).get_page(request.GET.get("page"))
+    context = {"model": model, "found": found, "page": page, "scenes": list(map(found.scene, page))}
+    return render(request, "models/_detections.html", context)
+
+
 def results(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
     model = find_model(request, search_id, number)
     if not model.trained:
         raise Http404("This model has not been trained.")
+    if model.setup.data.boxes:
+        return _detections(request, model)
     confusion, mistakes = trainings.results_of(model)
     context = {
         "model": model,
@@ -84,7 +93,7 @@ def results(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
 def try_photo(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
     context: dict[str, Any]
     try:
-        context = {"answers": trainings.classify(find_model(request, search_id, number), request.FILES.get("image"))}
+        context = photos.shown_answers(find_model(request, search_id, number), request.FILES.get("image"))
     except InputError as error:
         context = {"error": error}
     return render(request, "models/_answers.html", context)
@@ -122,6 +131,7 @@ def annotate(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
 
 urlpatterns = [
     path("edit/", edit_network, name="model-edit"),
+    path("detector/", detector_page, name="model-detector"),
     path("layers/", layers, name="model-layers"),
     path("annotate/", annotate, name="model-annotate"),
     path("", model_page, name="model"),

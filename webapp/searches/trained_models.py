@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.http import Http404, HttpRequest
 from django.shortcuts import get_object_or_404
 
+from search_engine.errors import InputError
 from search_engine.reports.view import Score
 from search_engine.search.setup import Setup
 from search_engine.training.spec import Trained
@@ -27,6 +28,13 @@ class Model:
         if not self.training:
             return self.candidate.record.trained
         return Trained.parse(self.training.result) if self.training.result and not self.training.failure else None
+
+    def with_weights(self) -> Trained:
+        if not (trained := self.trained):
+            raise InputError("This network has not been trained.")
+        if not trained.weights:
+            raise InputError("This trial's weights were discarded, since many others beat it. Train it again.")
+        return trained
 
     @property
     def score(self) -> Score | None:

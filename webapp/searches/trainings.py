@@ -1,24 +1,20 @@
 """Final trainings that users start on any network of a search, and what can be asked of a trained model."""
 
-from typing import IO
-
 from django.db import transaction
 from django.db.models import QuerySet
 
-from search_engine.datasets.images import open_image
+from search_engine.datasets.dataset import TaskName
 from search_engine.errors import InputError
+from search_engine.reports.detections import Detections
 from search_engine.reports.mistakes import TestResults, results_on_test
-from search_engine.training.spec import Curves, FurtherTraining, Teacher
+from search_engine.training.spec import Curves, FurtherTraining, Teacher, Trained
 from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
 from webapp.files import get_store
 from webapp.jobs import queue
 from webapp.jobs.models import Job
-from webapp.searches import exports
 from webapp.searches.models import Candidate
 from webapp.searches.trained_models import Model
-
-ANSWERS_SHOWN = 5
 
 
 def trainings_of(candidate: Candidate) -> list[Model]:
@@ -26,9 +22,10 @@ def trainings_of(candidate: Candidate) -> list[Model]:
 
 
 def teachers_for(candidate: Candidate) -> QuerySet[Candidate]:
-    """Trained networks of every search on the same data."""
+    """Trained classifiers of every search on the same data."""
     same_data = Candidate.objects.filter(search__dataset=candidate.search.dataset_id, saved__trial__kind="train")
-    return same_data.select_related("search").defer("search__strategy_state")
+    able = same_data.exclude(saved__trial__weights="").exclude(saved__architecture__has_key="detector")
+    return able.select_related("search").defer("search__strategy_state")
 
 
 def start_training(user: User, model: Model, asked: FurtherTraining, teacher: Candidate | None) -> Model:
@@ -37,7 +34,7 @@ def start_training(user: User, model: Model, asked: FurtherTraining, teacher: Ca
     if not candidate.record.measured:
         raise InputError("This network has not been timed, so it cannot be trained.")
     taught_by = None
-    if teacher and (trained := teacher.record.trained):
+    if teacher and (trained := teacher.record.trained) and trained.weights:
         taught_by = Teacher(architecture=teacher.record.architecture, weights=trained.weights)
     job = model.setup.further_training(candidate.record, model.trained or candidate.record.trained, asked, taught_by)
     return Model(candidate, queue.enqueue(job, candidate=candidate))
@@ -64,19 +61,17 @@ def curves_of(model: Model) -> list[Curves]:
     return done + [Curves.parse(curves) for curves in under_way.values_list("curves", flat=True)]
 
 
+def _trained_for(model: Model, task: TaskName) -> Trained:
+    if not model.trained:
+        raise InputError("This model has not been trained.")
+    if model.setup.data.task != task:
+        raise InputError(f"Only a model for {task} has these results.")
+    return model.trained
+
+
 def results_of(model: Model) -> TestResults:
-    if not model.trained:
-        raise InputError("This model has not been trained.")
-    return results_on_test(model.trained, model.setup.data, get_store())
+    return results_on_test(_trained_for(model, "classification"), model.setup.data, get_store())
 
 
-def classify(model: Model, image: IO[bytes] | None) -> list[tuple[str, float]]:
-    if not model.trained:
-        raise InputError("This model has not been trained.")
-    if image is None:
-        raise InputError("Give an image.", "image")
-    try:
-        opened = open_image(image)
-    except InputError as error:
-        raise InputError(f"This file cannot be used: {error}.", "image") from None
-    return exports.classifier(model)(opened)[:ANSWERS_SHOWN]
+def detections_of(model: Model) -> Detections:
+    return Detections(_trained_for(model, "detection"), model.setup.data, get_store())

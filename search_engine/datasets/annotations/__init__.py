@@ -1,0 +1,1 @@
+"""Boxes as labelling tools write them: COCO JSON, Pascal VOC XML and YOLO text."""

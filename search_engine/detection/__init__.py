@@ -1,0 +1,1 @@
+"""Object detection: fitting SSDLite to a dataset, training it, and scoring its boxes."""
