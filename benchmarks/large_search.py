@@ -51,6 +51,8 @@ def main() -> None:
         os.environ["ARCHSCOUT_HOME"] = home
         setup_django()
         fill()  # before the browser starts, as Django refuses queries under Playwright's event loop
+        server.stop()
+        server.start()  # the first requests are those after a start
         page = stack.enter_context(chromium()).new_page(base_url=server.url)
         page.goto(server.link)
         for path in PATHS:

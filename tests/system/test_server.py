@@ -5,10 +5,12 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import zipfile
 
 import pytest
 
+from benchmarks import faults
 from tests.support.server import ARCHSCOUT, Server, is_alive, wait_for
 
 
@@ -47,14 +49,24 @@ def test_a_search_survives_sigkill_with_no_trial_lost_or_repeated(server, shapes
     assert {"model.onnx", "model.json"} <= set(zipfile.ZipFile(io.BytesIO(bundle)).namelist())
 
 
-def test_every_part_is_restarted_and_the_search_goes_on(server, shapes):
-    search = begin(server, shapes, trials=10, finalists=2)
-    wait_for(lambda: finished_trials(server, search))
-    for word in ("trainer-1", "control", "agent", "valkey", "postgres", "web"):
-        (part := server.part(word)).kill()
-        wait_for(lambda part=part: not part.is_running())
-        wait_for(server.healthy)
-    assert server.ended(search)["status"] == "done" and len(finished_trials(server, search)) == 10
+@pytest.fixture
+def small_disk(tmp_path):
+    """Whether the home is on a disk of its own, which only root can make."""
+    (home := tmp_path / "home").mkdir()
+    mounted = subprocess.run(["mount", "-t", "tmpfs", "-o", "size=200m", "disk", home]).returncode == 0
+    yield mounted
+    if mounted:
+        subprocess.run(["umount", "--lazy", home], check=True)
+
+
+def test_every_part_is_restarted_and_the_search_goes_on(small_disk, server, shapes):
+    run = faults.Run(server, shapes)
+    for fault in (
+        *(faults.trainer_killed, faults.control_killed, faults.agent_killed, faults.broker_killed),
+        *(faults.postgres_restarted, faults.web_killed, *[faults.disk_full] * small_disk),
+    ):
+        fault(run)
+    run.end()
 
 
 def test_a_second_server_is_told_of_the_first_and_commands_share_its_database(server):

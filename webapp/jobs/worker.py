@@ -27,6 +27,7 @@ from search_engine.workplace import Workplace
 from webapp.celery import CONTROL, TRAIN, app
 from webapp.datasets.importing import run_import
 from webapp.files import get_store
+from webapp.hosts.models import Host
 from webapp.jobs import leftovers, queue, sharing
 from webapp.jobs.models import HEARTBEAT_S, Deployment, Job, Worker
 from webapp.searches.executor import advance
@@ -35,7 +36,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 DEVICE = os.environ.get("ARCHSCOUT_DEVICE", "cpu")
 _INTERRUPT = signal.SIGUSR2
-_REST_AFTER_TROUBLE_S = 3
+_REST_AFTER_TROUBLE_S, _LONGEST_START_S = 3, 10
 # On a large server a periodic task takes longer, and then runs less often.
 _PERIODIC_SHARE = 0.02
 
@@ -99,6 +100,13 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
         raise Stopped
 
 
+def _let_the_server_start() -> None:
+    """Importing torch would take the cores from the parts that a user is waiting for. The agent is the last of them."""
+    give_up = time.monotonic() + _LONGEST_START_S
+    while not _patiently(lambda: Host.local().online) and time.monotonic() < give_up:
+        time.sleep(0.2)
+
+
 def prepare_trainer() -> None:
     if sys.platform == "linux":  # short of memory, the kernel should take a trainer and not the database
         with suppress(OSError):
@@ -120,6 +128,7 @@ def _prepare(sender: str, instance: Any, **_: Any) -> None:
         _every(upkeep.SWEEP_EVERY_S, upkeep.Sweeper())
         _every(upkeep.TIDY_EVERY_S, leftovers.tidy, _PERIODIC_SHARE)
     if this.queue == TRAIN:
+        _let_the_server_start()
         prepare_trainer()
 
 

@@ -1,5 +1,6 @@
 """The web server's settings."""
 
+from threading import Thread
 from typing import Any
 
 from search_engine.machine import end_with_parent
@@ -15,3 +16,9 @@ loglevel = "warning"
 
 def post_fork(server: Any, worker: Any) -> None:
     end_with_parent()
+
+
+def post_worker_init(worker: Any) -> None:
+    from webapp.launcher.warming import warm
+
+    Thread(target=warm, daemon=True).start()

@@ -71,7 +71,17 @@ def start_postgres(home: Home, supervisor: Supervisor, *settings: str) -> None:
     if os.geteuid() == 0 and data.stat().st_uid != owner:
         for path in (data, *data.rglob("*")):
             os.lchown(path, owner, owner)
-    options = ["-D", str(data), "-k", str(home.make_sockets()), "-p", str(POSTGRES_PORT), "-c", "listen_addresses=", *settings]
+    options = [
+        "-D",
+        str(data),
+        "-k",
+        str(home.make_sockets()),
+        "-p",
+        str(POSTGRES_PORT),
+        "-c",
+        "listen_addresses=",
+        *settings,
+    ]
     supervisor.start(
         Part("postgres", [*prefix, str(program), *options], stop_signal=signal.SIGINT, orphan_signal=signal.SIGINT)
     )
