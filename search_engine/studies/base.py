@@ -10,6 +10,7 @@ from search_engine.architecture.network import build_graph
 from search_engine.architecture.presets import PRESETS
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
+from search_engine.detection.design import fit_to_data
 from search_engine.errors import InputError
 from search_engine.latency.spec import Target
 from search_engine.reports.view import Row, SearchView
@@ -63,7 +64,7 @@ def fitted_network(network: str | Architecture, data: DatasetInfo) -> Architectu
     if isinstance(network, str):
         side = min(PRESETS[network].resolution[0], max(8, *data.resolution))
         network = PRESETS[network].replace(resolution=(side, side))
-    return network.replace(classes=len(data.classes))
+    return fit_to_data(network, data)
 
 
 def recommended(view: SearchView, data: DatasetInfo) -> Architecture:
@@ -121,6 +122,8 @@ class Study(Spec):
         return f"{self.summary} Timed in {self.measure_on}."
 
     def next_step(self, data: DatasetInfo, done: Done) -> tuple[str, SearchConfig] | None:
+        if data.boxes:
+            raise InputError("A study needs images for classification, and these have boxes.", "dataset")
         return next((step for step in self.steps(data, done) if step[0] not in done), None)
 
     def search(self, **settings: Any) -> SearchConfig:

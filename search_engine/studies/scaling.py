@@ -76,11 +76,19 @@ def _left_out(wanted: int, built: int) -> str:
 
 
 class _OfANetwork(Study):
-    network: Network = Field(default=None, description="Without one, a small network in B0’s manner.")
+    network: Network = Field(
+        default=None, description="A preset’s input shrinks to the images’ size. With none, a small one like B0."
+    )
     cut_from: Backbone | None = Field(
         default=None, title="ImageNet weights", description="Only for this preset, or a network cut from it."
     )
     epochs: Epochs = Field(default=3, description="For each network.")
+
+    @model_validator(mode="after")
+    def _weights_suit_the_network(self) -> Self:
+        if self.cut_from and not isinstance(self.network, Architecture) and self.network != self.cut_from:
+            raise ValueError(f"the weights of {self.cut_from} are only for that preset, or a network cut from it")
+        return self
 
     def base(self, data: DatasetInfo, share: float) -> Architecture:
         return fitted_network(self.network, data) if self.network else small_baseline(data, share)

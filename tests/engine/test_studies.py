@@ -150,6 +150,7 @@ def test_the_intrinsic_rank_finds_a_kernel_of_low_rank():
         ({"study": "scaling", "network": "b0"}, "network: there is no preset 'b0'"),
         ({"study": "scaling", "network": {"stages": [{"width": 0}]}}, r"network\.stages\.0\.width"),
         ({"study": "scaling", "bases": [1, 1, 1], "phis": []}, "give values of phi or a target"),
+        ({"study": "multipliers", "cut_from": "mobilenet-v2"}, "only for that preset"),
         ({"study": "se", "space": "pretrained"}, "needs a space of stages"),
         ({"study": "se", "epoch": 3}, "epoch"),
     ],

@@ -2,7 +2,6 @@
 
 from safetensors.numpy import load_file
 
-from search_engine.errors import InputError
 from search_engine.studies.base import Run
 from search_engine.studies.llr import llr_sections
 from search_engine.studies.rank import intrinsic_rank
@@ -24,6 +23,6 @@ def search_sections(search: Search) -> list[Section]:
 
 
 def rank_section(model: Model) -> Section:
-    if not model.trained:
-        raise InputError("This network has not been trained.")
-    return intrinsic_rank(model.candidate.record.architecture, load_file(get_store().path(model.trained.weights)))
+    return intrinsic_rank(
+        model.candidate.record.architecture, load_file(get_store().path(model.with_weights().weights))
+    )

@@ -42,11 +42,13 @@ def _costs(base: Architecture, network: Architecture, model: Model | None) -> di
     search = model.candidate.search if model else None
     host, target = (search.host, search.config.measure_on) if search else (Host.local(), Target())
     cost, own = (count(build_graph(one).layers) for one in (network, base))
-    predictor = fit_for(target, host).predictor
+    _, predictor, timed_ms = fit_for(target, host)
+    predicted_ms = float(predictor.predict_ms([network])[0]) if predictor else None
     return {
         **{"architecture": network, "parts": outline(network), "cost": cost, "host": host},
         **{"macs_ratio": cost.macs / own.macs, "params_ratio": cost.params / own.params},
-        "predicted_ms": float(predictor.predict_ms([network])[0]) if predictor else None,
+        "predicted_ms": predicted_ms,
+        "extrapolated": predicted_ms and timed_ms and not timed_ms[0] <= predicted_ms <= timed_ms[1],
     }
 
 

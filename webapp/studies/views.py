@@ -103,7 +103,9 @@ def llr_results(request: HttpRequest, search_id: int) -> HttpResponse:
 
 def rank(request: HttpRequest, search_id: int, number: int) -> HttpResponse:
     model = find_model(request, search_id, number)
-    context = {"back": model, "title": "Which stages can take low-rank blocks", "waiting": "It has not been trained."}
-    return render(
-        request, "studies/results.html", context | _shown([reading.rank_section(model)] if model.trained else [])
-    )
+    context = {"back": model, "title": "Which stages can take low-rank blocks"}
+    try:
+        context |= _shown([reading.rank_section(model)])
+    except InputError as error:
+        context |= {"waiting": str(error), **_shown([])}
+    return render(request, "studies/results.html", context)
