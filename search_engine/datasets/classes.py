@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 
 from search_engine.datasets import limits
-from search_engine.datasets.listing import Item, Listing
+from search_engine.datasets.listing import UNLABELLED, Item, Listing
 from search_engine.errors import InputError
 
 
@@ -30,7 +30,7 @@ def _natural(name: str) -> tuple[list[int | str], str]:
 
 
 def _refusal(listing: Listing, found: str) -> InputError:
-    skipped = listing.skipped
+    skipped = sorted(listing.skipped, key=lambda entry: entry.reason == UNLABELLED)
     why = f" {len(skipped):,} skipped, such as {skipped[0].path}: {skipped[0].reason}." if skipped else ""
     return InputError(f"The dataset has {found}.{why}", "data")
 

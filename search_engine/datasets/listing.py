@@ -15,6 +15,7 @@ from search_engine.datasets.dataset import Split
 from search_engine.datasets.sources import ARCHIVE_ERRORS, File, printable
 from search_engine.errors import InputError
 
+UNLABELLED = "it has no labels"
 SPLIT_NAMES: dict[str, Split] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "dev", "eval", "evaluation"), "val"),

@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 from scipy.cluster.vq import kmeans2
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from search_engine.datasets.boxes import Boxes
 from search_engine.datasets.classes import box_class_names, class_names
@@ -25,6 +23,7 @@ _MOST_SHAPES, _CLUSTERED_BOXES, _MOST_CROPS = 9, 5000, 2000
 _GOOD_FIT = 0.8
 # Boxes in the same cells of a grid this fine are in the same places.
 _GRID = 16
+_MOST_COPIES = 4
 
 
 class Classes:
@@ -96,14 +95,11 @@ class Objects(Classes):
         return rows[np.lexsort(rows.T)].tobytes()
 
     def groups(self, sketches: np.ndarray) -> np.ndarray:
-        """A fixed camera's images all look alike, so those that are not identical must also have the same boxes."""
-        firsts: dict[Any, int] = {}
-        links = [
-            (index, firsts.setdefault(key, index))
-            for index, (group, sketch) in enumerate(zip(group_duplicates(sketches), sketches, strict=True))
-            for key in ((group, self._layout(index)), sketch.tobytes())
-        ]
-        return connected_components(coo_array((np.ones(len(links)), np.transpose(links))), directed=True)[1]
+        """A fixed camera's images all look alike. Of so many, only those with the same boxes are copies."""
+        groups, numbers = group_duplicates(sketches), dict[tuple[int, bytes], int]()
+        crowded = np.bincount(groups) > _MOST_COPIES
+        keys = ((group, self._layout(index) if crowded[group] else b"") for index, group in enumerate(groups))
+        return np.array([numbers.setdefault(key, len(numbers)) for key in keys])
 
     def differ(self, images: tuple[int, ...]) -> bool:
         return len(set(map(self._layout, images))) > 1

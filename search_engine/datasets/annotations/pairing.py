@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -44,12 +45,25 @@ def _spellings(name: str) -> Iterator[str]:
 
 
 class Images:
+    """Its indexes are built on first use, as a large dataset for classification may come with just a README."""
+
     def __init__(self, files: list[File]) -> None:
-        self.files, self._finder, self._depth = files, Finder(files), shared_depth(files)
-        self._folders = {name for file in files for name in telling_folders(file.parts[:-1])}
-        self._alongside: dict[tuple[str, ...], list[File]] = defaultdict(list)
-        for file in files:
-            self._alongside[*telling_folders(file.parts[:-1]), stem(file.parts[-1])].append(file)
+        self.files, self._depth = files, shared_depth(files)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self.files)
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return {name for folders in {file.parts[:-1] for file in self.files} for name in telling_folders(folders)}
+
+    @cached_property
+    def _alongside(self) -> dict[tuple[str, ...], list[File]]:
+        by_place = defaultdict(list)
+        for file in self.files:
+            by_place[*telling_folders(file.parts[:-1]), stem(file.parts[-1])].append(file)
+        return by_place
 
     def split_of(self, file: File) -> Split | None:
         """As its folders say."""

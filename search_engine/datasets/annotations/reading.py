@@ -14,7 +14,7 @@ from search_engine.datasets.annotations.yolo import read_yolo
 from search_engine.datasets.class_folders import read_class_folders
 from search_engine.datasets.dataset import SPLITS
 from search_engine.datasets.images import Geometry, read_geometry
-from search_engine.datasets.listing import Box, Listing, is_image
+from search_engine.datasets.listing import UNLABELLED, Box, Listing, is_image
 from search_engine.datasets.sources import ARCHIVE_ERRORS, File, printable
 from search_engine.errors import InputError
 from search_engine.machine import usable_cores
@@ -57,7 +57,7 @@ def _add_unlabelled(images: list[File], chosen: dict[str, Labelled], found: Foun
         elif found.missing_means_empty and balance[image.parts[:-1]] >= 0:
             chosen[image.path], empty = Labelled(Pairing(image, ()), image.path, [], relative=True), empty + 1
         else:
-            found.skip(image.path, "it has no labels")
+            found.skip(image.path, UNLABELLED)
     if empty:
         found.notes.append(f"Images with no label file, taken to show none of the classes as YOLO does: {empty:,}.")
 
@@ -85,6 +85,17 @@ def _placed(labelled: Labelled, frame: Frame, image: Geometry, listing: Listing)
         else:
             listing.skip(printable(box.place), "the box is outside the image" if has_area else "the box has no area")
     return boxes, cut
+
+
+def _keep_usable_splits(listing: Listing) -> None:
+    boxed = {item.split or "train" for item in listing.items if item.boxes}
+    for item in listing.items:
+        if boxed and (item.split or "train") not in boxed:
+            listing.skip(item.path, f"no image of the {item.split or 'train'} split has a box")
+    listing.items = [item for item in listing.items if (item.split or "train") in boxed]
+    if "train" not in boxed:
+        listing.notes.append("No image is marked for training, so the splits are made anew.")
+        listing.items = [item._replace(split=None) for item in listing.items]
 
 
 def _listing(files: list[File], images: Images, found: Found) -> Listing:
@@ -115,9 +126,7 @@ def _listing(files: list[File], images: Images, found: Found) -> Listing:
             if applies:
                 unusual[note].append(file.path)
     listing.notes += [f"Images {note}: {len(paths):,}, such as {paths[0]}." for note, paths in unusual.items()]
-    if not any(item.split in (None, "train") for item in listing.items):
-        listing.notes.append("No image is marked for training, so the splits are made anew.")
-        listing.items = [item._replace(split=None) for item in listing.items]
+    _keep_usable_splits(listing)
     for file in files:
         if not is_image(file) and file.path not in found.used:
             listing.skip(file.path, f"not an image, or a label in {found.format}")

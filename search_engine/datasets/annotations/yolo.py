@@ -62,6 +62,13 @@ def _cells(line: str) -> list[str]:
     return line.split(",") if len(cells) == 1 else [cell.strip(",") for cell in cells]
 
 
+def _rows(file: File) -> list[tuple[int, list[str]]] | str:
+    try:
+        return [(at, cells) for at, cells in enumerate(map(_cells, lines_of(file)), 1) if any(cells)]
+    except InputError as error:
+        return str(error)
+
+
 def _box(cells: list[str], names: Names, place: str, keypoints: bool) -> Box | str:
     values, number = numbers(cells[1:]), numbers(cells[:1])
     if len(values) < 4 or not (cells[0] in names.values() or (number and number[0] >= 0 and number[0].is_integer())):
@@ -89,15 +96,14 @@ def read_yolo(files: list[File], images: Images) -> Found:
         found.classes += [names[number] for number in sorted(names)]
         return names
 
-    for file in with_suffix(files, ".txt"):
-        if file.path in found.used:
-            continue
+    texts = {file: _rows(file) for file in with_suffix(files, ".txt") if file.path not in found.used}
+    if not any(len(numbers(cells[1:])) >= 4 for rows in texts.values() if isinstance(rows, list) for _, cells in rows):
+        return found
+    for file, rows in texts.items():
         pairing = images.beside(file)
-        try:
-            rows = [(at, cells) for at, cells in enumerate(map(_cells, lines_of(file)), 1) if any(cells)]
-        except InputError as error:
+        if isinstance(rows, str):
             found.used.add(file.path)
-            found.spoil(file, pairing, str(error))
+            found.spoil(file, pairing, rows)
             continue
         names = names_for(file.parts[:-1])
         read = {at: _box(cells, names, f"{file.path}, line {at}", keypoints) for at, cells in rows}
