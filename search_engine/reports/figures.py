@@ -33,9 +33,9 @@ def latency_figure(view: SearchView) -> Figure:
         for name, color, trained in (("Trained", BLUE, True), ("Only timed", GREY, False)):
             traces.append(bars(name, [latency for latency, was in timed if was == trained], edges, color))
     lines = target_lines(view, "latency_ms")
-    return figure(
-        traces, COST_TITLES["latency_ms"], "Networks", shapes=lines, barmode="stack", yaxis={"tickformat": ",d"}
-    )
+    tallest = max(map(sum, zip(*(trace["y"] for trace in traces), strict=True)), default=0)
+    counts = {"dtick": 1} if tallest < 6 else {}  # or Plotly marks half networks
+    return figure(traces, COST_TITLES["latency_ms"], "Networks", shapes=lines, barmode="stack", yaxis=counts)
 
 
 def reward_figure(reward: Reward) -> Figure:

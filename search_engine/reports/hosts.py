@@ -7,7 +7,6 @@ from itertools import combinations
 from search_engine.reports.view import SearchView
 from search_engine.schema import Spec
 
-MACS = "MACs"
 _LEAST_NETWORKS = 3
 
 
@@ -42,5 +41,5 @@ def _agreement(first: tuple[str, dict[int, float]], second: tuple[str, dict[int,
 def agreements(views: Sequence[tuple[str, SearchView]]) -> list[Agreement]:
     """Between each two hosts, and then of each with MACs. The first view is the search's own."""
     hosts = [(title, {row.number: row.latency_ms for row in view.trained if row.latency_ms}) for title, view in views]
-    macs = MACS, {row.number: float(row.macs) for row in views[0][1].trained}
+    macs = "MACs", {row.number: float(row.macs) for row in views[0][1].trained}
     return [_agreement(*pair) for pair in [*combinations(hosts, 2), *((host, macs) for host in hosts)]]

@@ -10,7 +10,7 @@ from webapp.hosts.models import Host
 from webapp.jobs import queue
 from webapp.jobs.models import Job
 
-_LONGEST_NAME = 100
+LONGEST_NAME = 100
 
 
 def hosts() -> QuerySet[Host]:
@@ -34,8 +34,8 @@ def state(host: Host, running: bool) -> str:
 
 def _name(host: Host, name: str) -> Host:
     host.name = " ".join(name.split())
-    if not 0 < len(host.name) <= _LONGEST_NAME or any(character < " " for character in host.name):
-        raise InputError(f"A host's name has from 1 to {_LONGEST_NAME} printable characters.", "name")
+    if not 0 < len(host.name) <= LONGEST_NAME or any(character < " " for character in host.name):
+        raise InputError(f"A host's name has from 1 to {LONGEST_NAME} printable characters.", "name")
     try:
         with transaction.atomic():
             host.save(update_fields=["name"] if host.pk else None)

@@ -2,6 +2,7 @@ from functools import cached_property
 from typing import Any
 
 from drf_spectacular.utils import extend_schema, extend_schema_field
+from pydantic import Field
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
@@ -16,7 +17,7 @@ from webapp.hosts.models import Host, ReferenceTiming
 
 
 class HostName(Spec):
-    name: Name
+    name: Name = Field(min_length=1, max_length=actions.LONGEST_NAME)
 
 
 class ReferenceTimingSerializer(serializers.ModelSerializer):

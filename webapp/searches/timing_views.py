@@ -1,6 +1,7 @@
 """The page of a search on other hosts, and of the user's own models."""
 
 import json
+from string import ascii_uppercase
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
@@ -9,7 +10,7 @@ from django.urls import path
 from django.views.decorators.http import require_POST
 
 from search_engine.errors import InputError
-from search_engine.reports.hosts import agreements
+from search_engine.reports.hosts import Agreement, agreements
 from search_engine.reports.pareto_figure import searches_figure
 from search_engine.reports.plotting import SERIES
 from webapp.accounts.access import can_change, user_of
@@ -19,21 +20,27 @@ from webapp.searches.forms import OwnModelForm, TimingForm
 from webapp.searches.models import Search
 
 
+def _triangle(count: int, pairs: list[Agreement]) -> list[list[Agreement | None]]:
+    """A row for each host, with a cell for each later one and then one for MACs."""
+    between, with_macs = iter(pairs[:-count]), pairs[-count:]
+    return [[*(next(between) if to > at else None for to in range(1, count)), with_macs[at]] for at in range(count)]
+
+
 def _results(search: Search) -> dict[str, Any]:
     others, views = list(timings.timings_of(search)), timings.views_of(search)
-    entries = [(timing, timings.times_of(timing), color) for timing, color in zip(others, SERIES[1:], strict=False)]
+    entries = list(zip(others, map(timings.times_of, others), ascii_uppercase[1:], SERIES[1:], strict=False))
+    hosts = [search.host, *(timing.host for timing in others)]
     models = list(own_models.own_models_of(search))
     outsiders = [own_models.outsiders(search, timing) for timing in (None, *others)]
     return {
         "entries": entries,
-        "own_color": SERIES[0],
         "own_view": views[0][1],
         "models": models,
-        "agreements": agreements(views),
+        "matrix": list(zip(ascii_uppercase, hosts, SERIES, _triangle(len(views), agreements(views)), strict=False)),
         "figures": json.dumps(
             {"pareto": searches_figure([(search.pk, *view) for view in views], "latency_ms", outsiders)}
         ),
-        "live": any(times.waiting for _, times, _ in entries) or any(not model.job.result for model in models),
+        "live": any(times.waiting for _, times, *_ in entries) or any(not model.job.result for model in models),
     }
 
 

@@ -40,7 +40,7 @@ class ExportQuerySerializer(serializers.Serializer):
 
 
 def format_asked(request: Request) -> FileFormat:
-    query = ExportQuerySerializer(data=request.query_params)
+    query = ExportQuerySerializer(data=request.query_params.dict())
     query.is_valid(raise_exception=True)
     return query.validated_data["type"]
 
