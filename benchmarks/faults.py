@@ -7,6 +7,7 @@ import argparse
 import json
 import resource
 import signal
+import sys
 import tempfile
 import time
 from contextlib import contextmanager, suppress
@@ -313,6 +314,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, epilog=" ".join(by_name))
     parser.add_argument("faults", nargs="*", default=by_name)
     faults = [by_name[name] for name in parser.parse_args().faults]
+    sys.stdout.reconfigure(line_buffering=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the namespaces are removed
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         programs, weed = find_program(Home(folder), "postgres").parent, install_weed(folder)

@@ -21,7 +21,7 @@ def broker_problem() -> str:
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
-    except (OperationalError, RedisError) as error:
+    except (OperationalError, RedisError, KeyError, ValueError) as error:  # the last two for a malformed address
         return str(error) or type(error).__name__
     return ""
 

@@ -20,7 +20,7 @@ from django.db import InterfaceError, InternalError, OperationalError, close_old
 from django.db.models.functions import Now
 
 from search_engine.errors import Stopped
-from search_engine.jobs import JOB, guarded, run_job
+from search_engine.jobs import JOB, Failed, guarded, run_job
 from search_engine.schema import Spec
 from search_engine.store import StoreUnavailable
 from search_engine.workplace import Workplace
@@ -176,6 +176,8 @@ def run(job_id: int) -> None:
         this.trouble = ""
         if not _patiently(lambda: queue.finish(job, result)):
             log.warning("The result of %s came too late, and is dropped.", job)
+        if isinstance(result, Failed) and "CUDA error" in result.reason:
+            signal.raise_signal(signal.SIGTERM)  # it may spoil every later job of this process, which is started again
     except StoreUnavailable as error:
         log.warning("%s is handed back. %s", job, error)
         this.trouble = str(error)

@@ -79,6 +79,7 @@ def _prepare_rows(home: Home, agent_token: str) -> str:
     from django.urls import reverse
 
     from webapp.accounts.models import SignInLink, User, fingerprint
+    from webapp.celery import broker_problem
     from webapp.datasets.importing import sample
     from webapp.files import get_store
     from webapp.hosts.models import Host
@@ -87,6 +88,8 @@ def _prepare_rows(home: Home, agent_token: str) -> str:
 
     if os.environ.get("DATABASE_URL"):
         _refuse_another_server()
+    if os.environ.get("BROKER_URL") and (problem := broker_problem()):
+        raise InputError(f"The broker cannot be reached: {problem}")
     deployment.lead()
     for leftovers in (get_store().scratch(), home.folder("uploads")):
         shutil.rmtree(leftovers)
