@@ -84,10 +84,10 @@ class Run(NamedTuple):
         space = self.view.config.space
         return space.networks if isinstance(space, FixedSpace) else ()
 
-    def row_of(self, network: Architecture) -> Row | None:
-        """In a list, where one row stands for all that build the same network."""
-        key = build_graph(network).key
-        return next((row for row in self.view.rows if build_graph(self.networks[row.choices[0]]).key == key), None)
+    def rows_of(self, networks: Mapping[str, Architecture]) -> list[tuple[str, Row]]:
+        """The titles and rows of those that a list has reached. One row stands for all that build the same network."""
+        rows = {build_graph(self.networks[row.choices[0]]).key: row for row in self.view.rows}
+        return [(title, row) for title, network in networks.items() if (row := rows.get(build_graph(network).key))]
 
 
 Runs = Mapping[str, Run]

@@ -128,9 +128,9 @@ class CompoundScaling(_OfANetwork):
 
     def _grid_rows(self, run: Run) -> list[tuple[Scale, Row]]:
         """The most accurate first."""
-        rows = [(self.grid[title], run.row_of(n)) for title, n in scaled(run.networks[0], self.grid).items()]
-        timed = [(scale, row) for scale, row in rows if row]
-        return sorted(timed, key=lambda pair: -pair[1].trial.val_accuracy if pair[1].trial else 0)
+        grid = self.grid
+        rows = [(grid[title], row) for title, row in run.rows_of(scaled(run.networks[0], grid))]
+        return sorted(rows, key=lambda pair: -pair[1].trial.val_accuracy if pair[1].trial else 0)
 
     def _bases(self, grid: Run | None) -> Scale:
         if self.bases:
@@ -177,7 +177,7 @@ class CompoundScaling(_OfANetwork):
             yield largest_section(largest)
 
     def _grid_section(self, run: Run) -> Section:
-        rows, base = self._grid_rows(run), run.row_of(run.networks[0])
+        rows, base = self._grid_rows(run), run.rows_of({BASELINE: run.networks[0]})
         points = [(str(scale), row) for scale, row in rows]
         paper = [(str(scale), row) for scale, row in rows if scale == PAPER_BASES]
         finding = "Alpha × beta² × gamma² is within 0.1 of 2. Layers and widths are rounded, so real MACs vary more."
@@ -188,7 +188,7 @@ class CompoundScaling(_OfANetwork):
             Series("Grid", run.search, points, BLUE, ""),
             Series("The best", run.search, points[:1], GREEN, ""),
             Series("Paper’s bases", run.search, paper, ORANGE, ""),
-            Series(BASELINE, run.search, [(BASELINE, base)] if base else [], GREY, ""),
+            Series(BASELINE, run.search, base, GREY, ""),
         ]
         return Section(
             title="Step one: alpha, beta and gamma",
@@ -200,9 +200,9 @@ class CompoundScaling(_OfANetwork):
 
     def _family_sections(self, run: Run, bases: Scale, heirs: Run | None) -> Iterator[Section]:
         def series(run: Run, way: str, own: Scale, color: str) -> Series:
-            rows = [(title, run.row_of(n)) for title, n in self._members(run.networks[0], way, own).items()]
+            rows = run.rows_of(self._members(run.networks[0], way, own))
             dash = "solid" if way == "Compound" else "dot"
-            return Series(way, run.search, [(title, row) for title, row in rows if row], color, dash)
+            return Series(way, run.search, rows, color, dash)
 
         ways = self._ways(bases, self.single_axes).items()
         lines = [series(run, *way, color) for way, color in zip(ways, (BLUE, GREEN, PINK, SKY, ORANGE), strict=False)]
@@ -288,10 +288,10 @@ class MultiplierGrid(_OfANetwork):
         for run in runs.values():
             series, wanted, base = [], 0, run.networks[0]
             for (name, scales), color in zip(self._lines().items(), cycle(SERIES)):
-                rows = [(title, run.row_of(n)) for title, n in scaled(base, scales, self.keep_head).items()]
-                series.append(Series(name, run.search, [(title, row) for title, row in rows if row], color))
+                rows = run.rows_of(scaled(base, scales, self.keep_head))
+                series.append(Series(name, run.search, rows, color))
                 wanted += len(scales)
-            unscaled = [("unscaled", row)] if (row := run.row_of(base)) else []
+            unscaled = run.rows_of({"unscaled": base})
             listed = [pair for one in series for pair in one.rows]
             yield Section(
                 title="Accuracy against latency",

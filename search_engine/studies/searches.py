@@ -44,7 +44,6 @@ from search_engine.studies.sections import (
     series_figure,
 )
 
-
 Strategy = Literal["ppo", "evolution", "auto", "random"]
 
 

@@ -109,6 +109,13 @@ def test_in_a_space_of_pretrained_networks_it_keeps_to_the_masternets_backbone()
     assert len(tuned) >= 6 and {c.choices[0] for c in tuned} == {lessons.master.choices[0]}
 
 
+def test_a_single_network_is_trained_as_a_masternet_and_its_trials_are(exact):
+    """An edited network's search is like this."""
+    search, asked, _ = llr(trials=1, space={"kind": "fixed", "networks": [exact[0].reference.architecture]})
+    assert [task.step for task in asked if task.job.kind == "train"] == ["primer", "trial", "final"]
+    assert search.state.recommended == 1 and not search.state.caveats
+
+
 def test_it_ends_with_the_reason_when_no_masternet_can_be_trained():
     search, *_ = llr(lambda job: Failed(reason="Out of memory.") if job.kind == "train" else simulate(job))
     assert (search.state.phase, search.state.message) == ("failed", "Every training has failed. Out of memory.")
