@@ -70,14 +70,14 @@ def _joined(trainings: Sequence[Curves], name: str) -> tuple[list[float], list[f
     return epochs, values
 
 
-def curves_figure(trainings: Sequence[Curves]) -> Figure:
+def curves_figure(trainings: Sequence[Curves], metric: str = "accuracy") -> Figure:
     epochs, accuracies = _joined(trainings, "val_accuracy")
     traces = [
         line("Training loss", *_joined(trainings, "loss"), BLUE),
-        line("Validation accuracy", epochs, [100 * a for a in accuracies], ORANGE, mode="lines+markers", yaxis="y2"),
+        line(f"Validation {metric}", epochs, [100 * a for a in accuracies], ORANGE, mode="lines+markers", yaxis="y2"),
     ]
     right = {"overlaying": "y", "side": "right", "showgrid": False, "automargin": True, "tickmode": "auto"}
-    return figure(traces, "Epoch", "Training loss", yaxis2={"title": {"text": "Validation accuracy (%)"}, **right})
+    return figure(traces, "Epoch", "Training loss", yaxis2={"title": {"text": f"Validation {metric} (%)"}, **right})
 
 
 def losses_figure(models: Sequence[tuple[str, Sequence[Curves]]]) -> Figure:

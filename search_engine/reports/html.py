@@ -10,7 +10,7 @@ from search_engine.reports.insights import history_figure, importance_figure
 from search_engine.reports.llr import gradients_figure, predictions_figure
 from search_engine.reports.pareto_figure import pareto_figure
 from search_engine.reports.plotting import Figure
-from search_engine.reports.view import SearchView
+from search_engine.reports.view import SearchView, heading
 from search_engine.strategies.reward import format_cost
 
 _FIGURES: dict[str, Callable[[SearchView], Figure]] = {
@@ -28,7 +28,11 @@ def report_html(title: str, view: SearchView) -> str:
     return templates.get_template("report.html").render(
         title=title,
         view=view,
-        figures={title: figure for title, draw in _FIGURES.items() if (figure := draw(view))["data"]},
+        figures={
+            title.replace("Accuracy", heading(view.metric)): figure
+            for title, draw in _FIGURES.items()
+            if (figure := draw(view))["data"]
+        },
         format_cost=format_cost,
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text("utf-8"),
     )

@@ -7,7 +7,7 @@ from math import log
 import numpy as np
 
 from search_engine.reports.plotting import BLUE, COST_TITLES, GREEN, MOST_SVG_POINTS, ORANGE, Figure, figure, line
-from search_engine.reports.view import Row, SearchView
+from search_engine.reports.view import Row, SearchView, heading
 from search_engine.spaces.base import Decision
 
 _WINDOWS = 12
@@ -85,7 +85,7 @@ def importance_figure(view: SearchView) -> Figure:
         accuracy = importances(rows, counts, np.array([row.trial.val_accuracy for row in rows if row.trial]))
         latency = importances(rows, counts, np.log([row.cost("latency_ms") for row in rows]))
         shown = [at for at in np.argsort(np.maximum(accuracy, latency))[-_MOST_CHOICES_SHOWN:] if counts[at] > 1]
-        for name, shares, color in (("Latency", latency, ORANGE), ("Accuracy", accuracy, BLUE)):
+        for name, shares, color in (("Latency", latency, ORANGE), (heading(view.metric), accuracy, BLUE)):
             data = {"x": (100 * shares[shown]).round(1).tolist(), "y": [_label(decisions[at]) for at in shown]}
             traces.append({"type": "bar", "orientation": "h", "name": name, "marker": {"color": color}, **data})
     return figure(traces, "Share of the variance (%)", "", yaxis={"dtick": 1})

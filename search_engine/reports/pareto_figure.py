@@ -29,7 +29,6 @@ from search_engine.search.pareto import pareto_front
 from search_engine.strategies.reward import Cost, format_cost
 
 Scored = Sequence[tuple[Row, Score]]
-_ACCURACY = "Validation accuracy (%)"
 
 
 class Outsider(NamedTuple):
@@ -38,6 +37,10 @@ class Outsider(NamedTuple):
     name: str
     latency_ms: float
     val_accuracy: float | None
+
+
+def _accuracy_title(views: Sequence[SearchView]) -> str:
+    return f"Validation {' or '.join(sorted({view.metric for view in views if view.rows})) or 'accuracy'} (%)"
 
 
 def _hover(row: Row, score: Score, brief: bool) -> str:
@@ -183,7 +186,7 @@ def pareto_figure(
     shapes = target_lines(view, cost) + lines
     axis = cost_axis([row.cost(cost) for row, _ in trials] + [shape["x0"] for shape in shapes] + stars["x"])
     title = f"Latency (ms) on {escape(view.timed_on)}" if view.timed_on and cost == "latency_ms" else COST_TITLES[cost]
-    return figure([*traces, stars], title, _ACCURACY, xaxis=axis, shapes=shapes, showlegend=True)
+    return figure([*traces, stars], title, _accuracy_title([view]), xaxis=axis, shapes=shapes, showlegend=True)
 
 
 def searches_figure(
@@ -204,4 +207,11 @@ def searches_figure(
             _finalists(name, finals, cost, color, showlegend=False, **style),
         ]
         costs += [row.cost(cost) for row, _ in trials]
-    return figure(traces, COST_TITLES[cost], _ACCURACY, xaxis=cost_axis(costs), shapes=shapes, showlegend=True)
+    return figure(
+        traces,
+        COST_TITLES[cost],
+        _accuracy_title([view for *_, view in searches]),
+        xaxis=cost_axis(costs),
+        shapes=shapes,
+        showlegend=True,
+    )

@@ -1,14 +1,16 @@
 """What a space holds, cheaply enough to show on each keystroke: its reference, and the costs of random networks."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 
 from search_engine.architecture.cost import count
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture
+from search_engine.datasets.dataset import DatasetInfo
+from search_engine.detection.design import fit_to_data
 from search_engine.latency.predictor import LatencyPredictor
 from search_engine.schema import Spec
 from search_engine.spaces.base import Choices
@@ -19,6 +21,7 @@ from search_engine.strategies.reward import Cost
 _LAYERS_A_ROUND = 1500
 _ENOUGH_NETWORKS, MOST_ROUNDS = 400, 40
 _BINS = 28
+_IMAGENET = (3, 1000)
 
 
 class Spread(Spec):
@@ -45,16 +48,21 @@ class Preview(Spec):
     spreads: dict[Cost, Spread]
 
 
-class Subject(NamedTuple):
-    """A space, built for some data, and the predictor of its latency if there is one."""
+@dataclass(frozen=True)
+class Subject:
+    """A space, built for some data or else for ImageNet, and the predictor of its latency if there is one."""
 
     space: Space
-    channels: int
-    classes: int
+    data: DatasetInfo | None = field(hash=False)
     predictor: LatencyPredictor | None = None
 
     def architecture(self, choices: Choices) -> Architecture:
-        return self.space.architecture(choices, self.channels, self.classes)
+        if not self.data:
+            return self.space.architecture(choices, *_IMAGENET)
+        # Boxes may all be of one class, which a classifier refuses.
+        return fit_to_data(
+            self.space.architecture(choices, self.data.channels, max(2, len(self.data.classes))), self.data
+        )
 
     def costs(self, networks: Sequence[Choices]) -> dict[Cost, np.ndarray]:
         architectures = [self.architecture(choices) for choices in networks]

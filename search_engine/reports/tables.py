@@ -13,6 +13,7 @@ COLUMNS = (
     "final_test_accuracy", "final_epochs", "reward", "params", "macs", "height", "width", "recommended", "finished_s",
     "stages", "error",
 )  # fmt: skip
+_DETECTION_COLUMNS = ("val_ap50", "test_ap50", "final_val_ap50", "final_test_ap50")
 
 
 def write_rows(output: TextIO, rows: Iterable[Sequence[Any]]) -> None:
@@ -23,17 +24,20 @@ def write_rows(output: TextIO, rows: Iterable[Sequence[Any]]) -> None:
 
 
 def write_trials(output: TextIO, view: SearchView) -> None:
+    detects = view.metric != "accuracy"
+
+    def of_both(row: Row, *names: str) -> list[float | None]:
+        values = (score and getattr(score, name) for score in (row.trial, row.final) for name in names)
+        return [value and round(value, 6) for value in values]
+
     def cells(row: Row) -> list[Any]:
-        scores = [
-            round(getattr(score, name), 6) if score else None
-            for score in (row.trial, row.final)
-            for name in ("val_accuracy", "test_accuracy", "epochs")
-        ]
+        scores = of_both(row, "val_accuracy", "test_accuracy", "epochs")
         reward, recommended = view.reward_of(row), int(row.number == view.state.recommended)
         return [
             *(row.trial_number, row.name, row.status, row.latency_ms, row.p95_ms, *scores, reward and round(reward, 6)),
             *(row.params, row.macs, *row.resolution, recommended, row.finished_s and round(row.finished_s, 1)),
             *("; ".join(row.stages), row.error),
+            *(of_both(row, "val_ap50", "test_ap50") if detects else ()),
         ]
 
-    write_rows(output, [COLUMNS, *map(cells, view.trials)])
+    write_rows(output, [COLUMNS + _DETECTION_COLUMNS * detects, *map(cells, view.trials)])

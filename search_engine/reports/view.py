@@ -30,8 +30,12 @@ def format_epochs(epochs: float) -> str:
     return f"{epochs:g} epoch{'' if epochs == 1 else 's'}"
 
 
+def heading(metric: str) -> str:
+    return "Accuracy" if metric == "accuracy" else metric
+
+
 class Score(Spec):
-    """Accuracies run from 0 to 1. The intervals are at 95%."""
+    """Accuracies run from 0 to 1. The intervals are at 95%. A detector's are mAP, and it also has AP at IoU 0.5."""
 
     val_accuracy: float
     val_interval: tuple[float, float]
@@ -39,6 +43,8 @@ class Score(Spec):
     test_interval: tuple[float, float]
     epochs: float
     complete: bool
+    val_ap50: float | None = None
+    test_ap50: float | None = None
 
     @classmethod
     def of(cls, trained: Trained, file: Exported | None = None) -> "Score":
@@ -50,6 +56,8 @@ class Score(Spec):
             test_interval=scored.test.interval,
             epochs=trained.epochs,
             complete=trained.complete,
+            val_ap50=getattr(scored.val, "ap50", None),
+            test_ap50=getattr(scored.test, "ap50", None),
         )
 
     def is_tied_with(self, other: "Score") -> bool:
@@ -82,6 +90,7 @@ class Row(Spec):
     file: Score | None
     finished_s: float | None
     error: str
+    metric: str = "accuracy"
 
     @classmethod
     def of(cls, candidate: Candidate) -> "Row":
@@ -98,6 +107,7 @@ class Row(Spec):
                 include={"number", "trial_number", "latency_ms", "params", "macs", "finished_s", "error"}
             ),
             name=candidate.name,
+            metric=candidate.architecture.metric,
             baseline=bool(candidate.label),
             sampled=candidate.wanted,
             choices=candidate.choices,
@@ -150,6 +160,10 @@ class SearchView:
         return next((row for row in self.rows if row.number == self.state.recommended), None)
 
     @property
+    def metric(self) -> str:
+        return self.rows[0].metric if self.rows else "accuracy"
+
+    @property
     def decisions(self) -> Sequence[Decision]:
         return () if isinstance(self.config.space, str) else self.config.space.decisions
 
@@ -167,9 +181,14 @@ class SearchView:
 
         low, high = best.score.test_interval
         sentences = [
-            f"{best.name} is recommended: {best.score.test_accuracy:.1%} test accuracy ({low:.1%} to {high:.1%}) at "
-            f"{cost(best)}, within the target of {reward.show(self.state.target)}."
+            f"{best.name} is recommended: {best.score.test_accuracy:.1%} test {best.metric} ({low:.1%} to {high:.1%}) "
+            f"at {cost(best)}, within the target of {reward.show(self.state.target)}."
         ]
+        if best.score.test_ap50 is not None:
+            sentences.append(
+                f"Its AP at IoU 0.5 is {best.score.test_ap50:.1%}. "
+                "The latency includes box decoding, but not non-maximum suppression."
+            )
         others = [
             (row, row.score)
             for row in self.rows

@@ -10,7 +10,8 @@ from django.urls import path
 
 from search_engine.architecture.network import outline
 from search_engine.errors import InputError
-from search_engine.reports.comparison import PairedTest, paired_test, right_on_test
+from search_engine.reports.comparison import PairedTest
+from search_engine.reports.differences import paired_difference
 from search_engine.reports.figures import losses_figure, samples_figure
 from search_engine.reports.pareto_figure import searches_figure
 from search_engine.reports.plotting import SERIES
@@ -50,11 +51,10 @@ def compare_models(given: list[str]) -> list[Compared]:
     if any(len(parts) not in (2, 3) for parts in chosen):
         raise InputError("A model is named as SEARCH-NUMBER.", "model")
     models = [model_at(*parts) for parts in chosen]
-    right = [right_on_test(m.trained, m.setup.data, get_store()) if m.trained else None for m in models]
-    compared = []
-    for at, (model, own) in enumerate(zip(models, right, strict=True)):
-        same_images = at > 0 and model.setup.data.key == models[0].setup.data.key
-        test = paired_test(right[0], own) if same_images and own is not None and right[0] is not None else None
+    first, data, compared = models[0].trained, models[0].setup.data, []
+    for at, model in enumerate(models):
+        own = model.trained if at > 0 and model.setup.data.key == data.key else None
+        test = paired_difference(first, own, data, get_store()) if first and own else None
         compared.append(Compared(model, Row.of(model.candidate.record), model.score, test))
     return compared
 
@@ -100,6 +100,7 @@ def _models_context(request: HttpRequest) -> dict[str, Any]:
     figures = {"losses": losses_figure([(name, trainings.curves_of(model)) for name, model in named])}
     return {
         "compared": compared,
+        "metric": " or ".join(sorted({entry.row.metric for entry in compared})),
         "headings": list(zip(names, models, SERIES, strict=False)),
         "designs": _design_rows(models),
         "warnings": differences([model.candidate.search for model in models]),

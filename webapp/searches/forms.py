@@ -82,6 +82,8 @@ class OwnModelForm(SpecForm):
 
     def __init__(self, *arguments: Any, search: Search) -> None:
         super().__init__(*arguments, prefix="own")
+        if data := search.dataset.info:
+            self.fields["val_accuracy"].label = f"Its validation {data.metric} (%)"
         field = cast(forms.ModelChoiceField, self.fields["timing"])
         field.empty_label, field.queryset = search.timed_on, search.timings.select_related("host")
 
@@ -111,6 +113,11 @@ class SearchForm(TargetForm):
     )
     space = forms.ChoiceField()
     strategy = forms.ChoiceField(choices=_described({name: entry.summary for name, entry in STRATEGIES.items()}))
+    anchors = forms.ChoiceField(
+        choices={"fitted": "Fitted to the data", "paper": "The paper’s"},
+        required=False,
+        help_text="For datasets with boxes.",
+    )
     max_file_mb = forms.FloatField(
         required=False, label="Largest file (MB)", widget=forms.NumberInput({"placeholder": "No limit", "step": "any"})
     )
@@ -145,7 +152,7 @@ class SearchForm(TargetForm):
         for name, value in self.cleaned_data.items():
             if name in Reward.model_fields:
                 settings["reward"][name] = value
-            elif name in settings and (name, value) != ("space", _OWN_SPACE):
+            elif name in settings and (name, value) not in (("space", _OWN_SPACE), ("anchors", "")):
                 settings[name] = value
         if saved := self._spaces.get(self.cleaned_data.get("space", "")):
             settings["space"] = saved.space

@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from search_engine.datasets.dataset import DatasetInfo
 from search_engine.errors import InputError
 from search_engine.latency.spec import Target
 from search_engine.reports.space_preview import MOST_ROUNDS, Preview, Subject, preview
@@ -11,8 +12,6 @@ from webapp.datasets.models import Dataset
 from webapp.hosts.models import Host
 from webapp.spaces.designs import Design
 from webapp.spaces.latency import fit_for
-
-_IMAGENET = (3, 1000)
 
 
 class PreviewQuestion(Design):
@@ -41,19 +40,19 @@ class PreviewAnswer(Preview):
     latency_error: float | None
 
 
-def _channels_and_classes(dataset_id: int | None) -> tuple[int, int]:
+def _data(dataset_id: int | None) -> DatasetInfo | None:
     if dataset_id is None:
-        return _IMAGENET
+        return None
     dataset = Dataset.objects.filter(pk=dataset_id).first()
     if not dataset or not dataset.info:
         raise InputError(f"There is no imported dataset {dataset_id}.", "dataset")
-    return dataset.info.channels, len(dataset.info.classes)
+    return dataset.info
 
 
 def answer(question: PreviewQuestion) -> PreviewAnswer:
     host = Host.named(question.host)
     fit = fit_for(question.measure_on, host)
-    subject = Subject(question.searched, *_channels_and_classes(question.dataset), fit.predictor)
+    subject = Subject(question.searched, _data(question.dataset), fit.predictor)
     return PreviewAnswer(
         **dict(preview(subject, {question.cost: question.target}, question.rounds)),
         host=host.name,

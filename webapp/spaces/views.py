@@ -13,6 +13,7 @@ from django.views.decorators.http import require_POST
 
 from search_engine.errors import InputError
 from search_engine.schema import parse_document
+from search_engine.search.setup import space_for
 from search_engine.spaces.builtin import SPACES, Space, builtin_space
 from webapp.accounts.access import can_change, user_of
 from webapp.datasets.models import Dataset
@@ -42,7 +43,7 @@ def _saved(space_id: int) -> SavedSpace:
 def _built_in(name: str, dataset: Dataset | None = None) -> Space:
     if name not in SPACES:
         raise Http404
-    return builtin_space(name, dataset.info.resolution if dataset and dataset.info else PHOTO)
+    return space_for(name, dataset.info) if dataset and dataset.info else builtin_space(name, PHOTO)
 
 
 def _listed(space: Space, **more: Any) -> dict[str, Any]:
