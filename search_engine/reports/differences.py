@@ -1,8 +1,9 @@
 """Two models on the same test images, whatever their task."""
 
+from math import erfc, sqrt
+
 import numpy as np
 from safetensors.numpy import load_file
-from scipy.special import ndtr
 
 from search_engine.datasets.dataset import Dataset, DatasetInfo
 from search_engine.detection.scenes import judge
@@ -28,5 +29,5 @@ def paired_difference(first: Trained, second: Trained, info: DatasetInfo, store:
         return paired_test(right_on_test(first, info, store), right_on_test(second, info, store))
     data, gain = Dataset(info, store), second.test.value - first.test.value
     (before, found_before), (after, found_after) = (_detector_on_test(one, data, store) for one in (first, second))
-    p_value = 2 * float(ndtr(-abs(gain) / max((after - before).std(), 1e-9)))
+    p_value = erfc(abs(gain) / max((after - before).std(), 1e-9) / sqrt(2))
     return paired_test(found_before, found_after)._replace(points=100 * gain, p_value=p_value)

@@ -271,8 +271,15 @@ def test_damaged_files_cost_only_their_own_image(root, read):
 
 @pytest.mark.parametrize(
     ("given", "scale"),
-    [((240, 160), (2, 2)), ((60, 40), (0.5, 0.5)), ((416, 416), (416 / 120, 416 / 80)), ((640, 480), (1, 1))]
-    + [((80, 120), (1, 1)), ((32, 32), (1, 1)), (("", "x"), (1, 1))],
+    [
+        ((240, 160), (2, 2)),
+        ((60, 40), (0.5, 0.5)),
+        ((416, 416), (416 / 120, 416 / 80)),
+        ((640, 480), (1, 1)),
+        ((80, 120), (1, 1)),
+        ((32, 32), (1, 1)),
+        (("", "x"), (1, 1)),
+    ],
 )
 def test_a_size_that_disagrees_with_the_image_is_either_a_resize_or_a_mistake(given, scale, root, read):
     def label(boxes):

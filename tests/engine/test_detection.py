@@ -188,7 +188,7 @@ def test_anchors_go_on_the_maps_that_suit_their_size(info):
 @pytest.mark.parametrize("space", SPACES)
 @pytest.mark.parametrize("anchors", ["fitted", "paper"])
 def test_every_space_gives_detectors_even_for_one_class(space, anchors, info):
-    data = info.replace(classes=["red"], counts=dict.fromkeys(info.counts, [9]), resolution=(360, 640))
+    data = info.replace(classes=["red"], counts=dict.fromkeys(info.counts, (9,)), resolution=(360, 640))
     setup = Setup(SearchConfig(space=space, anchors=anchors), data)
     networks = list(map(setup.architecture, [setup.space.reference.choices, *setup.space.extremes()]))
     assert networks[0].resolution == (192, 336)

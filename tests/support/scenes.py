@@ -48,11 +48,8 @@ def voc(boxes, name="", size=SIZE):
 
 
 def yolo(boxes, order=tuple(COLOURS)):
-    width, height = SIZE
-    return "".join(
-        f"{order.index(label)} {(x1 + x2) / 2 / width} {(y1 + y2) / 2 / height} {(x2 - x1) / width} {(y2 - y1) / height}\n"
-        for label, x1, y1, x2, y2 in boxes
-    )
+    shares = [(order.index(label), np.divide(box, SIZE * 2)) for label, *box in boxes]
+    return "".join(f"{at} {(x1 + x2) / 2} {(y1 + y2) / 2} {x2 - x1} {y2 - y1}\n" for at, (x1, y1, x2, y2) in shares)
 
 
 def coco(boxes_by_name, ids=(3, 17)):

@@ -43,7 +43,8 @@ def use_as_detector(user: User, model: Model, asked: NewDetector) -> Search:
     if not (dataset and dataset.info):
         raise InputError("Choose a dataset with boxes.", "dataset")
     record, search = model.candidate.record, model.candidate.search
-    height, width = usual_input(dataset.info, record.architecture)
+    given = asked.height or asked.width
+    height, width = dataset.info.resolution if given else usual_input(dataset.info, record.architecture)
     scale = asked.width / width if asked.width else (asked.height or height) / height
     sides = asked.height or round(height * scale), asked.width or round(width * scale)
     title = f"{record.name[:150]} with SSDLite"

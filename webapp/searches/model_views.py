@@ -28,7 +28,7 @@ MISTAKES_A_PAGE, SCENES_A_PAGE = 24, 4
 def _figures(model: Model) -> dict[str, Any]:
     measured = model.candidate.record.measured
     samples = {"samples": samples_figure([("Runs", measured.samples_ms)], measured.latency_ms)} if measured else {}
-    return {"curves": curves_figure(trainings.curves_of(model)), **samples}
+    return {"curves": curves_figure(trainings.curves_of(model), model.candidate.record.architecture.metric), **samples}
 
 
 def _is_training(model: Model) -> bool:
