@@ -20,8 +20,8 @@ TRIAL_EPOCHS, MOST_TRIAL_EPOCHS = 3.0, 8.0
 FINAL_EPOCHS, MOST_FINAL_EPOCHS = 15.0, 150.0
 # Finalists are planned to end this early, so that an ordinary hiccup cuts none of them short.
 _PLANNED_SHARE = 0.92
-# Fewer steps than about this say nothing of a network, so a tight budget gets fewer trials instead.
-_LEAST_TRIAL_STEPS = 8
+# From scratch, 15 steps said nothing of a network and 50 did, so a tight budget gets fewer trials, down to a handful.
+_TELLING_STEPS, _HANDFUL, _LEAST_TRIAL_STEPS = 50, 8, 8
 _REPORT_S, _REPAIR_S = 2, 15
 # On a CPU, a value that a convolution writes costs training about as much as this many multiplications.
 _MACS_PER_ACTIVATION = 50
@@ -85,12 +85,13 @@ class Budget:
         if self.config.trial_epochs or self.total_s == inf:
             return self.config.trial_epochs or TRIAL_EPOCHS
         trainer_s = max(self.explore_until_s - now_s, 1) * self.trainers
-        # More time buys both more trials and longer ones.
-        trials = self.config.trials or 1.8 * sqrt(trainer_s)
+        # More time buys both more trials and longer ones. With rungs to correct it, the first can be shorter.
+        trials = self.config.trials or (3 if self.in_rungs else 1.8) * sqrt(trainer_s)
         each_s = trainer_s / max(trials, self.trainers)
         fitting = max(each_s / epoch_s - self.scoring_epochs, each_s / epoch_s / 2)
-        least = _LEAST_TRIAL_STEPS * self.config.recipe["batch_size"] / self.data.size("train")
-        return _round_down(min(MOST_TRIAL_EPOCHS, max(fitting, least)))
+        step = self.config.recipe["batch_size"] / self.data.size("train")
+        telling = min(_TELLING_STEPS * step, trainer_s / min(trials, _HANDFUL) / epoch_s / 2)
+        return _round_down(min(MOST_TRIAL_EPOCHS, max(fitting, telling, _LEAST_TRIAL_STEPS * step)))
 
     def final_plan(self, epoch_times_s: Sequence[float], now_s: float) -> tuple[float, list[float]]:
         """One length for all finalists, and a deadline for each. They are taken to start in the order given."""
