@@ -80,7 +80,9 @@ def repeat(count: int = 100) -> None:
         )
     for name, each in zip(("idle", "first", "second"), passes, strict=True):
         disturbed = sum(measured.conditions.disturbed for measured in each)
-        print(f"{name}: {disturbed} marked as disturbed; median slowdown {np.median([m.slowdown for m in each]):.2f}")
+        print(
+            f"{name}: {disturbed} marked as disturbed; median slowdown {np.median([m.conditions.slowdown for m in each]):.2f}"
+        )
 
 
 def share(minutes: float = 30) -> None:

@@ -8,6 +8,7 @@ import time
 import zlib
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,8 +29,16 @@ def _probe_s() -> float:
     return float(np.median(times))
 
 
-def slowdown() -> tuple[float, float]:
-    """How many times slower than usual the core is now, and has been at best lately. Call it under the timing lock."""
+class Speed(NamedTuple):
+    """The probe's time, how many times slower than usual that is, and the least of such figures lately."""
+
+    probe_ms: float | None = None
+    slowdown: float = 1.0
+    lately: float = 1.0
+
+
+def core_speed() -> Speed:
+    """Call it under the timing lock, which guards the record of earlier probes."""
     now_s = _probe_s()
     # Each Python has a record of its own, since each has its own build of the probe.
     with machine_file(f"speed-{zlib.crc32(os.fsencode(sys.base_prefix)):x}") as record:
@@ -38,7 +47,7 @@ def slowdown() -> tuple[float, float]:
         with suppress(OSError):  # a full disk must not fail a measurement
             os.pwrite(record, past_s.tobytes(), 0)
     usual_s = float(np.percentile(past_s, 25))
-    return now_s / usual_s, float(past_s[-_LATELY:].min()) / usual_s
+    return Speed(round(now_s * 1000, 6), now_s / usual_s, float(past_s[-_LATELY:].min()) / usual_s)
 
 
 def temperature_c() -> float | None:

@@ -13,7 +13,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from search_engine.agent.conditions import slowdown, temperature_c
+from search_engine.agent.conditions import Speed, core_speed, temperature_c
 from search_engine.agent.quiet import quiet_machine
 from search_engine.agent.runtimes import Target, load
 
@@ -42,7 +42,7 @@ class _Pass(NamedTuple):
     worth_repeating: bool
     latency_ms: float
     spread: float
-    slowdown: float
+    speed: Speed
     held_s: float
     samples_ms: list[float]
 
@@ -73,13 +73,13 @@ def _pass(run: Callable[[], object], on_cpu: bool) -> _Pass:
             tight = len(rounds) >= _LATEST_ROUNDS and spread <= _TIGHT
             if tight or (len(rounds) >= 3 and time.perf_counter() - began > patience_s):
                 break
-        slower, lately = slowdown() if on_cpu else (1.0, 1.0)
+        speed = core_speed() if on_cpu else Speed()
         held_s = time.perf_counter() - began
     jostled = spread > _LOOSE or (on_cpu and fastest.off_core > _DISPLACED)
     # A slowdown that has outlasted the repeats of earlier measurements would only cost the trainers more time.
-    passing = jostled or slower > _SLOW * max(1, lately)
+    passing = jostled or speed.slowdown > _SLOW * max(1, speed.lately)
     samples = [sample for each in rounds for sample in each.samples_ms]
-    return _Pass(jostled or slower > _SLOW, passing, fastest.median_ms, spread, slower, held_s, samples)
+    return _Pass(jostled or speed.slowdown > _SLOW, passing, fastest.median_ms, spread, speed, held_s, samples)
 
 
 def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bool = True) -> dict[str, Any]:
@@ -101,7 +101,8 @@ def sample_latency(run: Callable[[], object], thorough: bool = False, on_cpu: bo
             "passes": len(passes),
             "disturbed": chosen.disturbed and sum(not each.disturbed for each in passes) < wanted,
             "spread": round(chosen.spread, 4),
-            "slowdown": round(chosen.slowdown, 3),
+            "probe_ms": chosen.speed.probe_ms,
+            "slowdown": round(chosen.speed.slowdown, 3),
             "held_s": round(sum(each.held_s for each in passes), 4),
             "load": round(os.getloadavg()[0], 2),
             "temperature_c": temperature_c(),

@@ -106,8 +106,10 @@ def _fit(guessed_ms: np.ndarray, measured_ms: np.ndarray) -> np.ndarray:
 
 def at_one_speed(measurements: Sequence[Measured]) -> list[float]:
     """Latencies to learn from, with the host's drift taken out: as at its speed during the last few of them."""
-    present = float(np.median([measured.slowdown for measured in measurements[-5:]] or [1]))
-    return [measured.latency_ms / measured.slowdown * present for measured in measurements]
+    probes_ms = [measured.conditions.probe_ms if measured.conditions else None for measured in measurements]
+    present_ms = float(np.median(list(filter(None, probes_ms))[-5:] or [1]))
+    pairs = zip(measurements, probes_ms, strict=True)
+    return [measured.latency_ms * present_ms / (probe_ms or present_ms) for measured, probe_ms in pairs]
 
 
 class LatencyPredictor:

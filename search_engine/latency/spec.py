@@ -84,12 +84,14 @@ class MeasureFileJob(Spec):
 class Conditions(Spec):
     """`disturbed` says that repeating gave no calm pass. `spread` is how far above the latency the last runs lay.
 
-    `slowdown` is the core's time for a fixed sum, over its usual one. Trainers were held for `held_s`.
+    `probe_ms` is the core's time for a fixed sum, and `slowdown` that over its usual one.
+    Trainers were held for `held_s`.
     """
 
     passes: int = Field(ge=1, le=100)
     disturbed: bool
     spread: float
+    probe_ms: float | None = Field(default=None, gt=0)
     slowdown: float = Field(gt=0)
     held_s: float = Field(ge=0)
     load: float
@@ -113,10 +115,6 @@ class Measured(Spec):
     @classmethod
     def _or_the_median(cls, latency_ms: float, info: ValidationInfo) -> float:
         return latency_ms or _percentile(info.data.get("samples_ms", [0]), 50)
-
-    @property
-    def slowdown(self) -> float:
-        return self.conditions.slowdown if self.conditions else 1.0
 
     @property
     def median_ms(self) -> float:

@@ -193,7 +193,9 @@ def searches_figure(
     searches: Sequence[tuple[int, str, SearchView]], cost: Cost, outsiders: Sequence[Sequence[Outsider]] = ()
 ) -> Figure:
     """Several searches, or one on several hosts, each as its id, name and view. `outsiders` has a list for each."""
-    traces, costs, shapes = [], [], []
+    traces: list[Trace] = []
+    costs: list[float] = []
+    shapes: list[dict[str, Any]] = []
     for models, color in zip(outsiders, SERIES, strict=False):
         stars, lines = _outsiders(models, color)
         traces, costs, shapes = [*traces, stars], costs + [model.latency_ms for model in models], shapes + lines

@@ -27,7 +27,7 @@ def write_trials(output: TextIO, view: SearchView) -> None:
     detects = view.metric != "accuracy"
 
     def of_both(row: Row, *names: str) -> list[float | None]:
-        values = (score and getattr(score, name) for score in (row.trial, row.final) for name in names)
+        values = (getattr(score, name, None) for score in (row.trial, row.final) for name in names)
         return [value and round(value, 6) for value in values]
 
     def cells(row: Row) -> list[Any]:

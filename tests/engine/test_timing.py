@@ -50,7 +50,7 @@ def timed(monkeypatch):
             clock.now += taken_s + next(waits_ms) / 1000
 
         monkeypatch.setattr(timing, "time", clock)
-        monkeypatch.setattr(timing, "slowdown", lambda: (next(slowdowns), lately))
+        monkeypatch.setattr(timing, "core_speed", lambda: conditions.Speed(*[next(slowdowns)] * 2, lately))
         return Measured(**timing.sample_latency(run, **options), runtime_version="1")
 
     return measure
@@ -104,7 +104,7 @@ def test_a_thorough_measurement_wants_passes_that_agree(timed):
 def test_the_cores_usual_speed_is_remembered(monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.setattr(conditions, "_probe_s", iter([1.0] * 300 + [2.0] * 6).__next__)
-    assert [conditions.slowdown() for _ in range(306)][299::3] == [(1, 1), (2, 1), (2, 2)]
+    assert [conditions.core_speed()[1:] for _ in range(306)][299::3] == [(1, 1), (2, 1), (2, 2)]
 
 
 def test_a_result_stored_without_conditions_keeps_its_latency():

@@ -20,8 +20,8 @@ def hosts() -> QuerySet[Host]:
 def queues() -> dict[int, dict[str, int]]:
     """For each host that has any, its `waiting` and `running` measurements."""
     open_jobs = Job.objects.filter(queue.WANTED).exclude(host=None).exclude(status=Job.Status.DONE)
-    counts = {name: Count("id", filter=Q(status=s)) for name, s in (("waiting", "queued"), ("running", "running"))}
-    return {row.pop("host"): row for row in open_jobs.values("host").annotate(**counts)}
+    rows = open_jobs.values_list("host").annotate(total=Count("id"), running=Count("id", filter=Q(status="running")))
+    return {host: {"waiting": total - running, "running": running} for host, total, running in rows}
 
 
 def state(host: Host, running: bool) -> str:

@@ -44,7 +44,7 @@ class HostSerializer(serializers.ModelSerializer):
 
     @extend_schema_field(type(spec_field(Machine))(allow_null=True))
     def get_machine(self, host: Host) -> dict[str, Any] | None:
-        return host.described and host.described.plain()
+        return machine.plain() if (machine := host.described) else None
 
     @extend_schema_field(serializers.ChoiceField(["idle", "timing", "offline", "new", "revoked"]))
     def get_state(self, host: Host) -> str:

@@ -70,6 +70,7 @@ class TimingForm(TargetForm):
 
 
 class OwnModelForm(SpecForm):
+    prefix = "own"
     file = forms.FileField(label="ONNX or TFLite file", widget=forms.FileInput({"accept": ".onnx,.tflite"}))
     val_accuracy = forms.FloatField(
         required=False,
@@ -78,10 +79,10 @@ class OwnModelForm(SpecForm):
         label="Its validation accuracy (%)",
         help_text="Plotted as you give it. Without it, the model is a line.",
     )
-    timing = forms.ModelChoiceField(None, required=False, label="Time it on")
+    timing: forms.ModelChoiceField = forms.ModelChoiceField(None, required=False, label="Time it on")
 
     def __init__(self, *arguments: Any, search: Search) -> None:
-        super().__init__(*arguments, prefix="own")
+        super().__init__(*arguments)
         if data := search.dataset.info:
             self.fields["val_accuracy"].label = f"Its validation {data.metric} (%)"
         field = cast(forms.ModelChoiceField, self.fields["timing"])

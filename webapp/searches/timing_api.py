@@ -44,7 +44,7 @@ class TimingSerializer(serializers.ModelSerializer):
         model = Timing
         fields = ["id", "host", "measure_on", "title", "progress"]
 
-    @extend_schema_field(TimingProgress)
+    @extend_schema_field(type(spec_field(TimingProgress)))
     def get_progress(self, timing: Timing) -> dict[str, Any]:
         times = timings.times_of(timing)
         counts = {"timed": len(times.latencies_ms), "waiting": times.waiting, "failed": times.failed}
@@ -62,7 +62,7 @@ class OwnModelSerializer(serializers.ModelSerializer):
 
     @extend_schema_field(type(spec_field(Measured))(allow_null=True))
     def get_measured(self, model: OwnModel) -> dict[str, Any] | None:
-        return model.measured and model.measured.plain()
+        return model.measured.plain() if model.measured else None
 
 
 class NewOwnModelSerializer(serializers.Serializer):
