@@ -75,7 +75,9 @@ def _advance(search: Search, engine: machine.Search | None) -> machine.Search | 
         engine.tell(job.task or 0, RESULT.validate_python(job.result), search.elapsed_s)
     search.jobs.filter(pk__in=[job.pk for job in ended]).update(told=True)
     phase = engine.state.phase
-    tasks = engine.ask(sharing.trainers_for(search, phase == "explore"), search.elapsed_s)
+    # Rungs and finals are planned when no trial is under way, and must not count on borrowed trainers.
+    trainers = sharing.trainers_for(search, exploring=bool(engine.candidates.open("trial")))
+    tasks = engine.ask(trainers, search.elapsed_s)
     if ended or tasks or phase != engine.state.phase:
         _commit(search, engine)
         locks.lock_until_commit(locks.TRAININGS, shared=True)
