@@ -80,9 +80,8 @@ def repeat(count: int = 100) -> None:
         )
     for name, each in zip(("idle", "first", "second"), passes, strict=True):
         disturbed = sum(measured.conditions.disturbed for measured in each)
-        print(
-            f"{name}: {disturbed} marked as disturbed; median slowdown {np.median([m.conditions.slowdown for m in each]):.2f}"
-        )
+        probe_ms = np.median([measured.conditions.probe_ms for measured in each])
+        print(f"{name}: {disturbed} marked as disturbed; the probe took {probe_ms:.4f} ms at the median")
 
 
 def share(minutes: float = 30) -> None:
