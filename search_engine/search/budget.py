@@ -86,7 +86,7 @@ class Budget:
             return self.config.trial_epochs or TRIAL_EPOCHS
         trainer_s = max(self.explore_until_s - now_s, 1) * self.trainers
         # More time buys both more trials and longer ones. With rungs to correct it, the first can be shorter.
-        trials = self.config.trials or (3 if self.in_rungs else 1.8) * sqrt(trainer_s)
+        trials = self.config.trials or (2.3 if self.in_rungs else 1.8) * sqrt(trainer_s)
         each_s = trainer_s / max(trials, self.trainers)
         fitting = max(each_s / epoch_s - self.scoring_epochs, each_s / epoch_s / 2)
         step = self.config.recipe["batch_size"] / self.data.size("train")

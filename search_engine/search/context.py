@@ -31,9 +31,9 @@ class Context:
         return self.candidates[1]
 
     @property
-    def seeks_whole_front(self) -> bool:
-        """A user who gives no target is shown the whole trade-off, from the cheapest network to the ceiling."""
-        return not self.config.reward.target and self.config.strategy == "auto"
+    def reach(self) -> float:
+        """How many targets up the front matters. A user who gives no target is shown the whole trade-off."""
+        return CEILING if not self.config.reward.target and self.config.strategy == "auto" else 1
 
     def cost(self, candidate: Candidate) -> float:
         return candidate.cost(self.config.reward.cost)

@@ -30,13 +30,9 @@ class Explorer:
     def strategy(self) -> Strategy:
         space, config = self.search.setup.space, self.search.config
         counts, ordered = zip(*((len(d.options), d.ordered) for d in space.decisions), strict=True)
-        baselines = tuple(baseline.choices for baseline in space.baselines())
-        problem = Problem(counts, ordered, self.search.reward, baselines, self._predictor.estimate, self._reach)
+        baselines = (*(baseline.choices for baseline in space.baselines()), *self.search.setup.one_block_networks())
+        problem = Problem(counts, ordered, self.search.reward, baselines, self._predictor.estimate, self.search.reach)
         return make_strategy(config.strategy, problem, config.seed, self.state.strategy)
-
-    @property
-    def _reach(self) -> float:
-        return CEILING if self.search.seeks_whole_front else 1
 
     def save_strategy(self) -> None:
         if "strategy" in vars(self):  # it is built only when needed
@@ -44,7 +40,11 @@ class Explorer:
 
     def learn(self, candidate: Candidate) -> None:
         """Called with each new result about a candidate."""
-        if self.strategy.times_first and self._is_ready(candidate) and not self.search.fits(candidate, self._reach):
+        if (
+            self.strategy.times_first
+            and self._is_ready(candidate)
+            and not self.search.fits(candidate, self.search.reach)
+        ):
             # It could not be recommended. The strategy now knows that, and takes it again only for want of better.
             self.candidates.update(candidate, wanted=False)
         elif candidate.wanted and self._is_decided(candidate):

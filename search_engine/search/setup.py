@@ -1,5 +1,7 @@
 """A search's fixed parts, and the jobs that follow from them."""
 
+from itertools import chain
+
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import DatasetInfo
 from search_engine.detection.design import fit_to_data, input_sizes
@@ -30,6 +32,23 @@ class Setup:
     def architecture(self, choices: Choices) -> Architecture:
         classifier = self.space.architecture(choices, self.data.channels, max(2, len(self.data.classes)))
         return fit_to_data(classifier, self.data, self.config.anchors)
+
+    def one_block_networks(self) -> list[Choices]:
+        """The reference with each of the other blocks in every stage that allows it.
+
+        Which block is best depends on the hardware, and a search that moves a few choices at a time is slow to cross
+        from one to another.
+        """
+        reference, decisions = self.space.reference.choices, self.space.decisions
+        blocks = [[option.block for option in d.options] if d.name == "operation" else [] for d in decisions]
+        networks = (
+            tuple(
+                names.index(block) if block in names and names[own] != block else own
+                for names, own in zip(blocks, reference, strict=True)
+            )
+            for block in dict.fromkeys(chain(*blocks))
+        )
+        return [choices for choices in networks if choices != reference] if self.config.strategy == "auto" else []
 
     def measurement(self, candidate: Candidate, thorough: bool = False) -> MeasureJob:
         return MeasureJob(architecture=candidate.architecture, target=self.config.measure_on, thorough=thorough)

@@ -50,8 +50,11 @@ def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
     cheaper = [c for _, c in fitting if search.cost(c) <= MUCH_CHEAPER * search.cost(baseline)]
     # With no baseline that fits, the cheapest network makes sure that something within the target is trained.
     # It is also one end of the whole front.
-    for candidate in cheaper[:1] + [cheapest] * (not fitting or search.seeks_whole_front):
+    for candidate in cheaper[:1] + [cheapest] * (not fitting or search.reach > 1):
         search.candidates.update(candidate, wanted=True)
+    for choices in search.setup.one_block_networks():
+        if search.fits(candidate := _candidate(search, choices), search.reach):
+            search.candidates.update(candidate, wanted=True)
     return search.candidates.update(baseline, wanted=True, label=label)
 
 
@@ -69,7 +72,7 @@ def survey(search: Context, budget: Budget, now_s: float) -> None:
         return time_list(search)
     state, space = search.state, search.setup.space
     if not state.tasks_made:
-        for choices in [space.reference.choices, *space.extremes()]:
+        for choices in [space.reference.choices, *space.extremes(), *search.setup.one_block_networks()]:
             _candidate(search, choices)
     if not state.open_tasks and state.reachable is None and not search.reference.error:
         _time_more_baselines(search, hurry=now_s > _SURVEY_SHARE * budget.total_s)

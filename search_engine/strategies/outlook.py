@@ -119,7 +119,7 @@ class Outlook:
         points, expected = self._points(networks, log_costs)
         mean, deviation = self._posterior.predict(points)
         gains = improvement((mean + expected)[:, None], _DOUBT * deviation[:, None], self._marks)
-        if self._problem.reward.target and self._problem.reach == 1:
+        if self._problem.reward.target:
             # In points, the wide gaps among cheap networks would draw the trials away from the target.
             gains /= worth(self._marks)
             # So would the sheer uncertainty about networks far below the lowest budget.
