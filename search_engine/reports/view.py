@@ -171,6 +171,16 @@ class SearchView:
         reward = self.reward
         return reward.value(row.trial.val_accuracy, row.cost(reward.cost)) if row.trial and reward.target else None
 
+    def rung_lines(self) -> list[str]:
+        """For each rung, how well it has predicted the next."""
+        lines = []
+        for rung in self.state.rungs:
+            line = f"{format_epochs(rung.epochs)}: {rung.networks} trained"
+            line += f", {rung.went_on} went on" if rung.went_on else ""
+            line += "" if rung.tau is None else f", ranked with τ = {rung.tau:.2f} against the next rung"
+            lines.append(line + ("; too weak, so all trials are longer" if rung.dropped else ""))
+        return lines
+
     def conclusion(self) -> str:
         best, reward = self.recommended, self.config.reward
         if not best or not best.score or not self.state.target:

@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from search_engine.reports.view import Row
 from search_engine.search.config import SearchConfig
 from search_engine.search.extension import Extension
+from search_engine.search.records import Rung
 from webapp.accounts.access import user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
 from webapp.searches import actions, plans, reading
@@ -38,6 +39,7 @@ class SearchSerializer(serializers.ModelSerializer):
         source="state.reachable", child=serializers.FloatField(), read_only=True, allow_null=True
     )
     message = serializers.CharField(source="state.message", read_only=True)
+    rungs = serializers.SerializerMethodField()
     progress = serializers.SerializerMethodField()
 
     class Meta:
@@ -56,8 +58,12 @@ class SearchSerializer(serializers.ModelSerializer):
                 "trials_done",
                 "target",
             ),
-            *("reachable", "recommended", "settings", "created_at"),
+            *("reachable", "rungs", "recommended", "settings", "created_at"),
         ]
+
+    @extend_schema_field(serializers.ListField(child=spec_field(Rung)))
+    def get_rungs(self, search: Search) -> list[dict[str, Any]]:
+        return [rung.plain() for rung in search.state.rungs]
 
     @extend_schema_field(ProgressSerializer)
     def get_progress(self, search: Search) -> dict[str, Any]:
