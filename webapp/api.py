@@ -1,5 +1,6 @@
 """What every part of the API shares."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -9,6 +10,7 @@ from pydantic import BaseModel, create_model
 from rest_framework import exceptions, serializers, views
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.pagination import PageNumberPagination
+from rest_framework.request import Request
 from rest_framework.response import Response
 
 from search_engine.errors import InputError
@@ -19,6 +21,12 @@ class Pages(PageNumberPagination):
     page_size = 100
     page_size_query_param = "page_size"
     max_page_size = 1000
+
+    def get_page_size(self, request: Request) -> int:
+        asked = request.query_params.get("page_size", str(self.page_size))
+        if not re.fullmatch("0*[1-9][0-9]{0,99}", asked):
+            raise InputError("It must be a whole number, from 1 up.", "page_size")
+        return min(int(asked), self.max_page_size)
 
 
 def paged(view: Any, specs: Sequence[Spec]) -> Response:
