@@ -26,7 +26,7 @@ class Spec(BaseModel):
             return cls.model_validate(content)
 
     def replace(self, **changes: Any) -> Self:
-        return self.parse({**dict(self), **changes})
+        return self.parse({name: getattr(self, name) for name in type(self).model_fields} | changes)
 
     def plain(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
