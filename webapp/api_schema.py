@@ -6,7 +6,6 @@ from functools import cache
 from itertools import groupby
 from typing import Any
 
-from drf_spectacular.generators import SchemaGenerator
 from jsonschema import Draft202012Validator, ValidationError
 from rest_framework.parsers import JSONParser
 
@@ -32,6 +31,8 @@ def complete_schema(result: dict[str, Any], **_: Any) -> dict[str, Any]:
 
 @cache
 def _body_checks() -> list[tuple[str, re.Pattern[str], Draft202012Validator]]:
+    from drf_spectacular.generators import SchemaGenerator  # DRF loads this module while it loads its views
+
     schema = SchemaGenerator().get_schema(public=True)
     return [
         (
