@@ -73,6 +73,7 @@ def overlaps(these: np.ndarray, those: np.ndarray) -> np.ndarray:
 def select_boxes(output: np.ndarray, most: int, min_score: float = MIN_SCORE) -> np.ndarray:
     """Non-maximum suppression of one image's [4 + classes, anchors].
 
+    A box that is kept moves to the weighted mean of itself and those that it suppresses, which places it better.
     Gives rows of class, score, x1, y1, x2 and y2, the best first. The corners are shares of the image.
     """
     labels, anchors = np.nonzero(output[4:] >= math.log(min_score / (1 - min_score)))
@@ -82,8 +83,10 @@ def select_boxes(output: np.ndarray, most: int, min_score: float = MIN_SCORE) ->
     left, kept = (boxes[2:] > boxes[:2]).all(0), []
     while left.any() and len(kept) < most:
         kept.append(best := int(left.argmax()))
-        left &= (labels != labels[best]) | (overlaps(boxes[:, best, None], boxes) <= NMS_IOU)
-        left[best] = False
+        alike = left & (labels == labels[best]) & (overlaps(boxes[:, best, None], boxes) > NMS_IOU)
+        alike[best] = True
+        boxes[:, best] = np.average(boxes[:, alike], axis=1, weights=scores[alike] ** 2)
+        left &= ~alike
     return np.vstack([labels, scores, boxes], dtype=np.float32, casting="unsafe").T[kept]
 
 

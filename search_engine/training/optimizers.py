@@ -11,7 +11,7 @@ from search_engine.architecture.ssdlite import is_ssdlite
 from search_engine.training.recipes import Recipe
 
 _ADAM_SHARE_OF_MUON_RATE = 0.15
-_CLASSIFIER_RATE, _DETECTOR_RATE = 0.004, 0.01
+_CLASSIFIER_RATE, _DETECTOR_RATE = 0.004, 0.02
 _MUON_MOMENTUM = 0.85
 
 

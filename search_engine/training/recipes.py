@@ -49,8 +49,8 @@ class Recipe(Spec):
 def default_recipe(data: DatasetInfo, pretrained: bool = False) -> Recipe:
     if data.boxes:
         # Each image teaches through hundreds of anchors, so small batches do.
-        recipe = Recipe(batch_size=max(8, min(32, data.size("train") // 128)), zoom=1.4, mirror=data.mirror)
-        return recipe.replace(learning_rate=0.006) if pretrained else recipe
+        recipe = Recipe(batch_size=max(8, min(32, data.size("train") // 128)), zoom=1.3, mirror=data.mirror)
+        return recipe.replace(learning_rate=0.012) if pretrained else recipe
     small = max(data.resolution) <= SMALL_IMAGE_SIDE
     recipe = Recipe(
         # A small dataset still gets 16 steps an epoch.

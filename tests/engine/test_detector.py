@@ -89,6 +89,6 @@ def test_suppression_keeps_the_best_of_each_class_at_each_place():
     corners = [[0.1, 0.1, 0.5, 0.5], [0.12, 0.1, 0.5, 0.5], [0.6, 0.6, 1.2, 0.9], [1.1, 0, 1.3, 1], [0, 0, 1, 1]]
     logits = [[1, 0], [2, -9], [-1, -9], [5, 5], [-4, -4]]
     found = select_boxes(np.hstack([corners, logits], dtype=np.float32).T, most=100)
-    expected = [[0, 0.8808, 0.12, 0.1, 0.5, 0.5], [1, 0.5, 0.1, 0.1, 0.5, 0.5], [0, 0.2689, 0.6, 0.6, 1, 0.9]]
+    expected = [[0, 0.8808, 0.11184, 0.1, 0.5, 0.5], [1, 0.5, 0.1, 0.1, 0.5, 0.5], [0, 0.2689, 0.6, 0.6, 1, 0.9]]
     np.testing.assert_allclose(found, expected, atol=1e-4)
     assert select_boxes(np.full((6, 3), -9, np.float32), most=100).shape == (0, 6)
