@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
+from django.contrib.auth.decorators import login_not_required
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
 from drf_spectacular.utils import extend_schema_field
 from pydantic import BaseModel, create_model
 from rest_framework import exceptions, serializers, views
@@ -51,6 +54,12 @@ def handle_error(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, InputError):
         error = exceptions.ValidationError(error.by_field())
     return views.exception_handler(error, context)
+
+
+@login_not_required
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> JsonResponse:
+    return JsonResponse({"detail": "Not found."}, status=404)
 
 
 def spec_field(spec: Any, **options: Any) -> serializers.JSONField:

@@ -26,6 +26,8 @@ def complete_schema(result: dict[str, Any], **_: Any) -> dict[str, Any]:
         for parameter in operation.get("parameters", ()):
             if parameter["name"] in ("page", "page_size"):
                 parameter["schema"] = {"type": "integer", "minimum": 1}
+            elif parameter["in"] == "path":
+                parameter["schema"] = {"type": "integer", "minimum": 0}
     return result
 
 

@@ -1,8 +1,9 @@
-from django.urls import include, path
+from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
 from rest_framework.routers import DefaultRouter
 
 from webapp.accounts.api import TokenViewSet, UserViewSet
+from webapp.api import no_such_route
 from webapp.datasets.api import DatasetViewSet
 from webapp.health import healthz
 from webapp.hosts.api import HostViewSet
@@ -39,4 +40,5 @@ urlpatterns = [
     path("api/", include(router.urls)),
     path("api/schema/", SpectacularAPIView.as_view(), name="schema"),
     path("api/docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+    re_path(r"^api/[\s\S]*/$", no_such_route),
 ]

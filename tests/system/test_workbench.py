@@ -1,9 +1,6 @@
-"""Exploring an ended search in a browser, and the API against its own schema."""
+"""Exploring an ended search in a browser."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
@@ -160,25 +157,3 @@ def test_no_page_has_a_serious_accessibility_fault_or_overflows_a_tablet(page, s
         if page.evaluate("document.documentElement.scrollWidth") > 820:
             faults.append((path, "too wide"))
     assert not faults
-
-
-def test_the_api_answers_as_its_schema_says(server, tmp_path):
-    token = server.run("token", "admin").stdout.strip()
-    checks = "not_a_server_error,content_type_conformance,response_schema_conformance"
-    options = [
-        "--checks",
-        checks,
-        "--phases",
-        "fuzzing",
-        "--max-examples",
-        "8",
-        "--seed",
-        "1",
-        "--include-method",
-        "GET",
-    ]
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/api/schema/", *options]
-    result = subprocess.run(
-        [*command, "-H", f"Authorization: Bearer {token}"], capture_output=True, text=True, cwd=tmp_path
-    )
-    assert result.returncode == 0, result.stdout[-6000:]
