@@ -80,7 +80,8 @@ def select_boxes(output: np.ndarray, most: int, min_score: float = MIN_SCORE) ->
     logits = output[4 + labels, anchors]
     order = np.argsort(-logits, kind="stable")[: _CANDIDATES_A_BOX * most]
     labels, scores, boxes = labels[order], 1 / (1 + np.exp(-logits[order])), output[:4, anchors[order]].clip(0, 1)
-    left, kept = (boxes[2:] > boxes[:2]).all(0), []
+    left = (boxes[2:] > boxes[:2]).all(0)
+    kept: list[int] = []
     while left.any() and len(kept) < most:
         kept.append(best := int(left.argmax()))
         alike = left & (labels == labels[best]) & (overlaps(boxes[:, best, None], boxes) > NMS_IOU)

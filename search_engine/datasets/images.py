@@ -60,7 +60,7 @@ def open_image(file: Path | IO[bytes], least_side: int | None = None) -> Image.I
 
 def read_geometry(file: IO[bytes]) -> Geometry:
     with _opened(file) as image:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
         found = Geometry(image.size, int(orientation) if orientation in range(1, 9) else 1)
         # Pillow gives a TIFF's size as it will be once upright.
         return found._replace(stored=found.upright) if image.format == "TIFF" else found

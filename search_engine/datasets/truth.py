@@ -121,8 +121,9 @@ class Objects(Classes):
         chosen = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(~boxes.crowd))[:_MOST_CROPS])
         windows = boxes.corners[chosen] * (pixels.shape[2:0:-1] * 2)
         crops = [
-            np.atleast_3d(from_pixels(pixels[image]).resize((SIDE, SIDE), Image.Resampling.BILINEAR, tuple(window)))
+            np.asarray(from_pixels(pixels[image]).resize((SIDE, SIDE), Image.Resampling.BILINEAR, tuple(window)))
             for image, window in zip(images[chosen], windows.tolist(), strict=True)
         ]
-        check = check_mirroring(np.stack(crops), boxes.box_labels[chosen], splits[images[chosen]])
+        stacked = np.reshape(crops, (len(crops), SIDE, SIDE, -1))
+        check = check_mirroring(stacked, boxes.box_labels[chosen], splits[images[chosen]])
         return {"boxes": summary, "mirror": not (check and check.harms), "mirror_check": check}

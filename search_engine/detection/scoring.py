@@ -1,6 +1,7 @@
 """COCO's mAP of a detector's boxes, and how far it would move on other images of the kind."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from hotcoco import COCO, COCOeval
@@ -57,7 +58,7 @@ class Evaluation:
 
     def __init__(self, data: Dataset, indices: np.ndarray, found: np.ndarray) -> None:
         boxes, self._classes, self._indices = data.boxes, len(data.info.classes), indices
-        images, truths, results = [], [], []
+        images, truths, results = (list[dict[str, Any]]() for _ in range(3))
         for number, (index, rows) in enumerate(zip(indices, found, strict=True), 1):
             own, size, rows = boxes.of(index), boxes.sizes[index], rows[rows[:, 1] > 0]
             images.append({"id": number, "width": int(size[0]), "height": int(size[1])})
@@ -67,14 +68,21 @@ class Evaluation:
             for box, (label, score) in zip(_in_pixels(rows[:, 2:], size), rows[:, :2].tolist(), strict=True):
                 results.append({"image_id": number, "category_id": int(label) + 1, "bbox": box, "score": score})
         categories = [{"id": number, "name": str(number)} for number in range(1, self._classes + 1)]
-        truth = COCO({"images": images, "annotations": truths, "categories": categories})
-        self._coco = COCOeval(truth, truth.loadRes(results), "bbox")
+        self._truth = COCO({"images": images, "annotations": truths, "categories": categories})
         # COCO counts 100 boxes a class, which would cap the recall in fuller images than it has.
-        self._coco.params.maxDets = [max(_COCO_MOST, found.shape[1])]
-        self._coco.evaluate()
-        self._coco.accumulate()
+        self._found, self._most = self._truth.loadRes(results), max(_COCO_MOST, found.shape[1])
+        coco = self._matched(by_size=True)
+        coco.accumulate()
         # [IoU, recall, class, size]
-        self._precisions = np.asarray(self._coco.eval["precision"])[..., 0]
+        self._precisions = np.asarray(coco.eval["precision"])[..., 0]
+
+    def _matched(self, by_size: bool) -> Any:
+        coco = COCOeval(self._truth, self._found, "bbox")
+        coco.params.maxDets = [self._most]
+        if not by_size:
+            coco.params.areaRng, coco.params.areaRngLbl = coco.params.areaRng[:1], ["all"]
+        coco.evaluate()
+        return coco
 
     @property
     def value(self) -> float:
@@ -87,10 +95,9 @@ class Evaluation:
         The detections are in order of score, and the hits and misses have a row for each IoU.
         """
         by_class: dict[int, list[dict]] = {}
-        for entry in self._coco.evalImgs:
-            if entry and entry["aRng"][0] == 0 and entry["aRng"][1] > 1e9:
-                by_class.setdefault(entry["category_id"], []).append(entry)
-        matches = []
+        for entry in filter(None, self._matched(by_size=False).evalImgs):
+            by_class.setdefault(entry["category_id"], []).append(entry)
+        matches: list[tuple[np.ndarray, ...]] = []
         for entries in by_class.values():
             counts = np.zeros(len(self._indices), np.float32)
             for entry in entries:
@@ -111,6 +118,12 @@ class Evaluation:
         count = len(self._indices)
         draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
         times = np.vstack([np.ones(count), draws]).astype(np.float32)
+        # A few sets at a time, as a large split has a million detections.
+        means = np.concatenate(list(map(self._weighted, np.array_split(times, 1 + count // 200))))
+        return self.value + means[1:] - means[0]
+
+    def _weighted(self, times: np.ndarray) -> np.ndarray:
+        """The mAP for each row of `times`, which says how often each image counts."""
         sums, classes = np.zeros(len(times)), np.zeros(len(times))
         for counts, images, _, hits, misses in self._matches:
             weights, truths = times[:, images], times @ counts
@@ -120,8 +133,7 @@ class Evaluation:
                 seen = np.cumsum(weights * (hit | miss), 1)[:, hit]
                 best = np.maximum.accumulate((np.cumsum(right, 1) / seen.clip(min=1))[:, ::-1], axis=1)[:, ::-1]
                 sums += (best * right).sum(1) / truths.clip(min=1)
-        means = sums / classes.clip(min=1) / len(self._precisions[_RESAMPLED_IOUS])
-        return self.value + means[1:] - means[0]
+        return sums / classes.clip(min=1) / len(self._precisions[_RESAMPLED_IOUS])
 
     def _best_score(self) -> float:
         """Where F1 at IoU 0.5 peaks."""

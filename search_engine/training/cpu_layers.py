@@ -61,7 +61,7 @@ class _WideDepthwise(Function):
     def forward(ctx: Any, x: Tensor, kernel: Tensor, conv: nn.Conv2d) -> Tensor:
         ctx.save_for_backward(x, kernel)
         ctx.settings = conv.stride, conv.padding, conv.dilation
-        return functional.conv2d(x, kernel, None, *ctx.settings, conv.groups)
+        return functional.conv2d(x, kernel, None, conv.stride, conv.padding, groups=conv.groups)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

@@ -17,7 +17,7 @@ def held_out_batches(data: Dataset, split: Split, network: Architecture, batch_s
     if len(indices) * height * width * network.channels > _MOST_BYTES / 2:
         return batches
     key = data.info.key, split, network.resolution, network.channels, batch_size
-    _kept[key] = _kept.pop(key, None) or list(batches)
+    _kept[key] = _kept.pop(key, []) or list(batches)
     while sum(batch.nbytes for kept in _kept.values() for batch in kept) > _MOST_BYTES:
         del _kept[next(iter(_kept))]
     return _kept[key]

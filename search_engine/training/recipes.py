@@ -3,7 +3,7 @@
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from search_engine.datasets.dataset import DatasetInfo
 from search_engine.schema import Spec
@@ -95,7 +95,8 @@ def _check_changes(asked: Any) -> dict[str, Any]:
     return changes
 
 
-RecipeChanges = Annotated[dict[str, Any], BeforeValidator(_check_changes)]
+_NAME_OR_SETTINGS = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "object"}]})
+RecipeChanges = Annotated[dict[str, Any], BeforeValidator(_check_changes), _NAME_OR_SETTINGS]
 
 
 def make_recipe(asked: dict[str, Any], data: DatasetInfo, pretrained: bool) -> Recipe:

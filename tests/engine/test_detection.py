@@ -39,7 +39,7 @@ from search_engine.training.loop import train
 from search_engine.training.recipes import default_recipe
 from search_engine.training.spec import TrainJob
 from search_engine.workplace import Workplace
-from tests.support.scenes import BACKBONE, COLOURS, scene, write_scenes
+from tests.support.scenes import BACKBONE, COLOURS, put, scene, voc, write_scenes
 from webapp.cli import main
 
 
@@ -242,6 +242,17 @@ def test_a_classifiers_bundle_and_a_detectors_swap_tasks(bundle, shapes, folder,
     network = json.loads(archscout("inspect", tmp_path / "detector/best", "--json").stdout)["architecture"]
     assert network["resolution"] == [24, 40] and network["detector"]["anchors"]
     assert json.loads(archscout("inspect", "mnasnet-a1-ssdlite", "--json").stdout)["params"] == 4_912_181
+
+
+def test_a_few_grey_images_of_one_class_train_a_colour_network(tmp_path):
+    for at in range(5):
+        image, boxes = scene(at, (40, 90))
+        put(tmp_path / f"data/{at}.png", image.convert("L"))
+        put(tmp_path / f"data/{at}.xml", voc(boxes[:1], size=image.size))
+    network = put(tmp_path / "network.json", BACKBONE.replace(detector={"anchors": [[(0.4, 0.3)]] * 2}).plain())
+    result = archscout("train", network, "--data", tmp_path / "data", "--epochs", 3, "--out", tmp_path / "out")
+    assert "test mAP" in result.stdout
+    assert json.loads((tmp_path / "out/best/model.json").read_text())["labels"] == ["red"]
 
 
 def test_the_paired_test_tells_a_real_difference_from_none(job, trained, info, place):

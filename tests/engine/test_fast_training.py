@@ -10,10 +10,13 @@ from search_engine import machine
 from search_engine.architecture.network import build_graph
 from search_engine.architecture.spec import Architecture, Head, Stage, Stem
 from search_engine.backends.torch_module import GraphModule
+from search_engine.datasets.importing import import_dataset
+from search_engine.detection.design import fit_to_data
 from search_engine.training import trainer as trainers
 from search_engine.training.cpu_layers import use_cpu_layers
 from search_engine.training.recipes import make_recipe
 from search_engine.training.spec import TrainJob
+from tests.support.scenes import write_scenes
 
 STAGES = [
     Stage(width=8, expansion=3, kernel=5, stride=2, layers=2, se_ratio=0.25, activation="relu6"),
@@ -76,12 +79,18 @@ class Recording(TorchDispatchMode):
         return now[id(self.loss)]
 
 
-@pytest.mark.parametrize("recipe", ["default", "efficientnet", "genet"])
-def test_a_recorded_step_trains_as_the_step_itself_does(shapes_info, store, recipe, monkeypatch):
+@pytest.mark.parametrize(
+    ("recipe", "boxes"), [("default", False), ("efficientnet", False), ("genet", False), ("default", True)]
+)
+def test_a_recorded_step_trains_as_the_step_itself_does(shapes_info, store, recipe, boxes, monkeypatch, tmp_path):
+    info = import_dataset(write_scenes(tmp_path / "scenes", 30), store) if boxes else shapes_info
     monkeypatch.setattr(trainers, "_MOST_THREADS_FOR_OWN_KERNELS", 0)
     network = Architecture(resolution=(12, 12), classes=3, stages=STAGES[:1], head=Head(width=8, dropout=0.1))
     job = TrainJob(
-        architecture=network, data=shapes_info, recipe=make_recipe({"preset": recipe}, shapes_info, False), epochs=1
+        architecture=fit_to_data(network, info),
+        data=info,
+        recipe=make_recipe({"preset": recipe}, info, False),
+        epochs=1,
     )
     results = []
     for recorded in (False, True):

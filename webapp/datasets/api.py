@@ -11,6 +11,7 @@ from search_engine.datasets.audit import Skipped
 from search_engine.datasets.dataset import SPLITS, DatasetInfo
 from webapp.accounts.access import user_of
 from webapp.api import AnyFile, page_of, paged, spec_field
+from webapp.api_schema import TypedJson
 from webapp.datasets import actions
 from webapp.datasets.audit import GROUPS, AuditSummary, AuditView, DatasetImage, ImageGroup
 from webapp.datasets.importing import add_dataset, check_upload
@@ -45,7 +46,7 @@ class DatasetChangeSerializer(serializers.Serializer):
 class DatasetViewSet(viewsets.ReadOnlyModelViewSet):
     queryset = Dataset.objects.all()
     serializer_class = DatasetSerializer
-    parser_classes = [parsers.MultiPartParser, parsers.JSONParser]
+    parser_classes = [parsers.MultiPartParser, TypedJson]
     lookup_value_regex = "[0-9]{1,18}"
 
     def initial(self, request: Request, *arguments: Any, **named: Any) -> None:
