@@ -10,7 +10,10 @@ import tempfile
 import time
 from typing import Any
 
+from search_engine.architecture.presets import PRESETS
+from search_engine.backends.timm_weights import pretrained_weights
 from search_engine.studies import STUDIES
+from search_engine.studies.rank import intrinsic_rank
 from search_engine.studies.sections import Section
 from tests.support.server import Server, wait_for
 
@@ -35,8 +38,15 @@ def run(server: Server, study: str, minutes: float) -> None:
         print(Section.parse(section).markdown(), end="\n\n", flush=True)
 
 
+def rank_of_resnet() -> None:
+    """On ImageNet's weights, since a short training says little of a kernel's rank."""
+    print(intrinsic_rank(PRESETS["resnet-18"], pretrained_weights("resnet-18")).markdown())
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as home, Server(os.environ.get("ARCHSCOUT_HOME", home)) as server:
         print(f"Watch at {server.link}", file=sys.stderr)
         for study in sys.argv[2:] or STUDIES:
             run(server, study, float(sys.argv[1]))
+    if not sys.argv[2:]:
+        rank_of_resnet()

@@ -1,7 +1,7 @@
 """What every study is: settings that yield searches, one after another, and read their results."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
@@ -26,6 +26,9 @@ from search_engine.training.recipes import RecipeChanges
 # Finished searches by their steps' names.
 Done = Mapping[str, SearchView]
 Steps = Iterator[tuple[str, SearchConfig]]
+REFERENCE = "Timing the reference"
+# Without it, chance would decide in which of the searches the reference itself is within the target.
+_HEADROOM = 1.1
 STAGE_SPACES = [name for name, space in SPACES.items() if isinstance(space.build((32, 32)), FactorisedSpace)]
 
 
@@ -125,6 +128,16 @@ class Study(Spec):
         if data.boxes:
             raise InputError("A study needs images for classification, and these have boxes.", "dataset")
         return next((step for step in self.steps(data, done) if step[0] not in done), None)
+
+    def shared_target(
+        self, given_ms: float | None, space: FactorisedSpace, data: DatasetInfo, done: Done
+    ) -> Generator[tuple[str, SearchConfig], None, float]:
+        """One target for all its searches. With none given, a step of its own times the reference network."""
+        if given_ms:
+            return given_ms
+        reference = space.architecture(space.reference.choices, data.channels, len(data.classes))
+        yield REFERENCE, self.list_search({"Reference": reference}, {"train": False})
+        return round(_HEADROOM * done[REFERENCE].rows[0].cost("latency_ms"), 6)
 
     def search(self, **settings: Any) -> SearchConfig:
         return SearchConfig.parse({"seed": self.seed, "measure_on": self.measure_on, "recipe": self.recipe, **settings})

@@ -113,7 +113,7 @@ class LlrNas(Study):
     network: Network = Field(
         default=None, title="Your own MasterNet", description="The space is then the paper’s ranges around it."
     )
-    target_ms: TargetMs = Field(default=None, description="Without one, the reference network’s latency.")
+    target_ms: TargetMs = Field(default=None, description="Without one, a tenth over the reference’s latency.")
     minutes: float = Field(default=5, ge=LEAST_MINUTES, le=MOST_MINUTES, description="For each search.")
     masters: int = Field(default=3, ge=1, le=32, title="MasterNet candidates")
     variants: int = Field(default=9, ge=1, le=200, description="For each super-block.")
@@ -125,10 +125,11 @@ class LlrNas(Study):
     def steps(self, data: DatasetInfo, done: Done) -> Steps:
         space = around(fitted_network(self.network, data)) if self.network else fitted_space(self.space, data)
         settings = {"masters": 1 if self.network else self.masters, "variants": self.variants, "fit": self.fit}
-        config = self.search(space=space, minutes=self.minutes, reward={"target": self.target_ms})
+        target_ms = yield from self.shared_target(self.target_ms, space, data, done)
+        config = self.search(space=space, minutes=self.minutes, reward={"target": target_ms})
         yield "llr", config.replace(strategy="llr", llr=settings)
         for strategy in dict.fromkeys(self.against):
-            yield strategy, config.replace(strategy=strategy, reward={"target": done["llr"].state.target})
+            yield strategy, config.replace(strategy=strategy)
 
     def sections(self, runs: Runs) -> Iterator[Section]:
         if "llr" in runs:

@@ -39,7 +39,11 @@ def intrinsic_rank(architecture: Architecture, weights: Weights) -> Section:
         dash = "solid" if number <= len(SERIES) else "dot"
         traces.append(line(name, places, values.round(4).tolist(), color, dash=dash))
         shape = f"{len(kernel)} × {kernel[0].size}"
-        lines.append(Line(cells=(name, shape, rank, random, "BL or DW" if rank <= _LOW * random else "XX")))
+        lines.append(
+            Line(
+                cells=(name, shape, rank, random, "Low rank: BL or DW" if rank <= _LOW * random else "Not of low rank")
+            )
+        )
         low += [str(number)] * (rank <= _LOW * random)
     hint = (
         f"The kernels of stage {', '.join(low)} are of low rank, so BL or DW blocks should lose little there."

@@ -210,10 +210,14 @@ class CompoundScaling(_OfANetwork):
         top = f", phi {max(self.phis):g}"
         ends = {way: row.trial for way, _ in ways if (row := rows.get(way + top)) and row.trial}
         finding = f"The bases are {bases}."
-        if "Compound" in ends and (alone := ends.keys() & {"Depth", "Width", "Resolution"}):
+        compound, name = "Compound", "Compound scaling"
+        if sum(factor != 1 for _, factor in bases) == 1:
+            compound, name = "Paper’s bases", "Scaling by the paper’s bases"
+            finding = f"The bases scale only {str(bases).split()[0]}, so their family is that axis’s."
+        if compound in ends and (alone := ends.keys() & {"Depth", "Width", "Resolution"}):
             rival = max(sorted(alone), key=lambda way: ends[way].val_accuracy)
-            names = f"Compound scaling at phi {max(self.phis):g}", f"the best single axis, {rival.lower()},"
-            finding += " " + difference(names[0], ends["Compound"], names[1], ends[rival])
+            names = f"{name} at phi {max(self.phis):g}", f"the best single axis, {rival.lower()},"
+            finding += " " + difference(names[0], ends[compound], names[1], ends[rival])
         if run.view.state.phase == "done":
             finding += _left_out(1 + len(ways) * len({*self.phis} - {0}), len(rows))
         yield Section(title="Step two: the family against MACs", finding=finding, figure=series_figure(lines, "macs"))

@@ -1,5 +1,6 @@
 """Studies that run searches which differ in one thing, and compare them."""
 
+from abc import abstractmethod
 from collections.abc import Iterator
 from html import escape
 from statistics import median
@@ -20,6 +21,7 @@ from search_engine.spaces.factorised import FactorisedSpace
 from search_engine.spaces.papers import like_b0, with_se
 from search_engine.strategies.reward import HARD, Cost
 from search_engine.studies.base import (
+    REFERENCE,
     Done,
     Epochs,
     Network,
@@ -64,7 +66,7 @@ def _over_histograms(runs: Runs, pareto: Figure) -> Figure:
             edges,
             color,
             yaxis="y2",
-            opacity=0.6,
+            width=0.45 * edges[1],
             showlegend=False,
             legendgroup=color,
         )
@@ -75,10 +77,12 @@ def _over_histograms(runs: Runs, pareto: Figure) -> Figure:
         "yaxis": {**layout["yaxis"], "domain": [0.36, 1]},
         "yaxis2": {**layout["yaxis"], "domain": [0, 0.3], "title": {"text": "Sampled", "standoff": 8}},
     }
-    return {"data": [*pareto["data"], *histograms], "layout": {**layout, **axes, "barmode": "overlay"}}
+    return {"data": [*pareto["data"], *histograms], "layout": {**layout, **axes, "barmode": "group"}}
 
 
 def comparison(runs: Runs, cost: Cost = "latency_ms", title: str = "The searches side by side") -> Section:
+    if not (runs := {name: run for name, run in runs.items() if name != REFERENCE}):
+        return Section(title=title, finding="No search has begun yet.")
     first = next(iter(runs.values())).view
     plot = searches_figure([(run.search, name, run.view) for name, run in runs.items()], cost)
     plot["layout"]["shapes"] = target_lines(first, cost)
@@ -97,7 +101,7 @@ def comparison(runs: Runs, cost: Cost = "latency_ms", title: str = "The searches
     ]
     return Section(
         title=title,
-        finding=" ".join([*said, "Dots are trials, and diamonds finalists."]),
+        finding=" ".join([*said, "Each search ran once. Dots are trials, and diamonds finalists."]),
         figure=_over_histograms(runs, plot) if cost == "latency_ms" else plot,
         columns=(
             *columns("Search", "Recommended"),
@@ -154,20 +158,27 @@ class B0Search(_Searches):
 class _Ablation(_Searches):
     paper = "MnasNet"
 
-    target_ms: TargetMs = Field(default=None, description="Without one, the reference network’s latency.")
+    target_ms: TargetMs = Field(default=None, description="Without one, a tenth over the reference’s latency.")
+
+    def steps(self, data: DatasetInfo, done: Done) -> Steps:
+        space = fitted_space(self.space, data)
+        target_ms = yield from self.shared_target(self.target_ms, space, data, done)
+        yield from self.searches(space, target_ms, data, done)
+
+    @abstractmethod
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps: ...
 
 
 class Constraint(_Ablation):
     title = "Soft against hard constraint"
-    summary = "The same search with exponents -0.07 and -0.07, and with 0 and -1."
+    summary = "The same search with the soft reward (both exponents −0.07) and with the hard one (0 and −1)."
     claim = "The hard constraint keeps the samples under the target; the soft one spreads them along the front."
 
     study: Literal["constraint"] = "constraint"
 
-    def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        space = fitted_space(self.space, data)
-        yield "Soft", self.explore(space, target=self.target_ms)
-        yield "Hard", self.explore(space, target=done["Soft"].state.target, alpha=HARD[0], beta=HARD[1])
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "Soft", self.explore(space, target=target_ms)
+        yield "Hard", self.explore(space, target=target_ms, alpha=HARD[0], beta=HARD[1])
 
 
 class Objective(_Ablation):
@@ -177,9 +188,8 @@ class Objective(_Ablation):
 
     study: Literal["objective"] = "objective"
 
-    def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        space = fitted_space(self.space, data)
-        yield "Multi-objective", self.explore(space, target=self.target_ms)
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "Multi-objective", self.explore(space, target=target_ms)
         # With room for a timing that comes out slower, so that no network is ruled out.
         unbounded = 2 * max(done["Multi-objective"].state.reachable or ())
         yield "Accuracy alone", self.explore(space, target=unbounded, alpha=0, beta=0)
@@ -192,10 +202,9 @@ class Factorisation(_Ablation):
 
     study: Literal["factorisation"] = "factorisation"
 
-    def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        space = fitted_space(self.space, data)
-        yield "Factorised", self.explore(space.replace(one_design=False), target=self.target_ms)
-        yield "One design", self.explore(space.replace(one_design=True), target=done["Factorised"].state.target)
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "Factorised", self.explore(space.replace(one_design=False), target=target_ms)
+        yield "One design", self.explore(space.replace(one_design=True), target=target_ms)
 
 
 class SqueezeExcite(_Ablation):
@@ -205,10 +214,9 @@ class SqueezeExcite(_Ablation):
 
     study: Literal["se"] = "se"
 
-    def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        space = fitted_space(self.space, data)
-        yield "With SE", self.explore(with_se(space, (0, 0.25)), target=self.target_ms)
-        yield "Without SE", self.explore(with_se(space, (0,)), target=done["With SE"].state.target)
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "With SE", self.explore(with_se(space, (0, 0.25)), target=target_ms)
+        yield "Without SE", self.explore(with_se(space, (0,)), target=target_ms)
 
 
 def _trained_alike(run: Run, title: str, finding: str) -> Section:
@@ -237,10 +245,13 @@ class LayerTypes(_Ablation):
     final_epochs: Epochs = Field(default=5, description="For the found network, and for each variant.")
 
     def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        if not self.network:
-            yield "Search", self.explore(fitted_space(self.space, data), target=self.target_ms)
-        found = fitted_network(self.network, data) if self.network else recommended(done["Search"], data)
+        return self._variants(fitted_network(self.network, data)) if self.network else super().steps(data, done)
 
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "Search", self.explore(space, target=target_ms)
+        yield from self._variants(recommended(done["Search"], data))
+
+    def _variants(self, found: Architecture) -> Steps:
         def throughout(expansion: int, kernel: int) -> Architecture:
             design = {"block": "mbconv", "expansion": expansion, "later_expansions": (), "kernel": kernel}
             return found.replace(stages=[s.replace(**design, se_ratio=0, skip="identity") for s in found.stages])
@@ -270,9 +281,8 @@ class ScaleOrSearch(_Ablation):
         default=0.6, gt=0, lt=1, title="Smaller target", description="As a share of the found network’s latency."
     )
 
-    def steps(self, data: DatasetInfo, done: Done) -> Steps:
-        space = fitted_space(self.space, data)
-        yield "Search", self.explore(space, target=self.target_ms)
+    def searches(self, space: FactorisedSpace, target_ms: float, data: DatasetInfo, done: Done) -> Steps:
+        yield "Search", self.explore(space, target=target_ms)
         found, best = recommended(done["Search"], data), done["Search"].recommended
         target = self.share * (best.cost("latency_ms") if best else 0)
         if target < min(done["Search"].state.reachable or ()):

@@ -62,6 +62,7 @@ def test_the_grid_keeps_to_the_constraint_and_its_best_point_gives_the_family():
     assert list(runs) == [GRID, FAMILY]
     assert sections["Step one: alpha, beta and gamma"].lines[0].cells[:3] == (1, 1.4, 1)
     assert runs[FAMILY].networks[1] == Scale(width=1.96).apply(BASE)
+    assert "only width" in sections["Step two: the family against MACs"].finding
 
 
 def test_single_axes_grow_as_much_as_the_compound_and_heirs_have_a_search_of_their_own():
@@ -97,9 +98,10 @@ def test_the_block_study_times_each_batch_and_trains_nothing():
     assert (name, at_one, at_four) == ("XX", macs / 1e6, macs / 4e6)
 
 
-def test_each_ablation_changes_one_thing_and_keeps_the_first_searchs_target():
+def test_each_ablation_changes_one_thing_and_its_searches_share_a_target():
     def pair(key):
-        first, second = (run.view for run in studied(key)[0].values())
+        timing, first, second = (run.view for run in studied(key)[0].values())
+        assert first.reward.target == pytest.approx(1.1 * timing.rows[0].latency_ms)
         assert {name for name, value in first.config if value != getattr(second.config, name)} <= {"reward", "space"}
         return first, second
 
@@ -139,7 +141,10 @@ def test_the_intrinsic_rank_finds_a_kernel_of_low_rank():
     weights = {name: rng.normal(size=shape) for name, shape in shapes.items()}
     weights["stage2/layer1/conv2.weight"] = (rng.normal(size=(32, 3)) @ rng.normal(size=(3, 288))).reshape(32, 32, 3, 3)
     section = intrinsic_rank(network, weights)
-    assert [(line.cells[2] <= 3, line.cells[4]) for line in section.lines] == [(False, "XX"), (True, "BL or DW")]
+    assert [(line.cells[2] <= 3, "BL or DW" in line.cells[4]) for line in section.lines] == [
+        (False, False),
+        (True, True),
+    ]
     assert all(trace["y"][0] == trace["x"][-1] == 1 for trace in section.figure["data"])
 
 

@@ -81,7 +81,7 @@ def test_any_llr_search_shows_its_pseudo_gradients(start, finish, api, browser):
 
 def test_a_study_waits_for_its_dataset(api):
     dataset = Dataset.objects.create(name="Slow")
-    body = {"dataset": dataset.pk, "settings": {"study": "se"}}
+    body = {"dataset": dataset.pk, "settings": {"study": "se", "target_ms": 1}}
     assert api().post("/api/studies/", body, "application/json").json()["steps"] == []
     Dataset.objects.update(imported=DATA.plain())
     advance_studies()
