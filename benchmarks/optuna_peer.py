@@ -21,6 +21,7 @@ from benchmarks.plain_pytorch import PlainLoop, Settings
 from search_engine.architecture.spec import Architecture
 from search_engine.datasets.dataset import Dataset
 from search_engine.datasets.importing import import_dataset
+from search_engine.machine import usable_cores
 from search_engine.spaces.builtin import builtin_space
 from search_engine.store import FolderStore
 
@@ -81,6 +82,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--channels-last", action="store_true")
     asked = parser.parse_args()
+    torch.set_num_threads(usable_cores())
     warnings.simplefilter("ignore")
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     with tempfile.TemporaryDirectory() as folder:

@@ -27,8 +27,13 @@ def _gpu_memories() -> list[int]:
     if not Path("/dev/nvidiactl").exists() and not Path("/dev/dxg").exists():
         return []
     # Asked in a child process, so that the caller does not have to import torch.
-    ask = "import torch.cuda as c; print(*(c.get_device_properties(n).total_memory for n in range(c.device_count())))"
+    gpus = "range(c.device_count() if c.is_available() else 0)"
+    ask = f"import torch.cuda as c; print(*(c.get_device_properties(n).total_memory for n in {gpus}))"
     return list(map(int, subprocess.check_output([sys.executable, "-c", ask], text=True).split()))
+
+
+def trainers_a_gpu(memory_bytes: int, gpus: int) -> int:
+    return max(1, min(_MOST_TRAINERS_A_GPU, memory_bytes // _GPU_BYTES_A_TRAINER, usable_cores() // gpus))
 
 
 def trainer_devices(count: int | None = None) -> list[str]:
@@ -37,7 +42,7 @@ def trainer_devices(count: int | None = None) -> list[str]:
     A large GPU gets several, so that it trains one network while another is being set up or scored.
     """
     if memories := _gpu_memories():
-        each = max(1, min(_MOST_TRAINERS_A_GPU, min(memories) // _GPU_BYTES_A_TRAINER, usable_cores() // len(memories)))
+        each = trainers_a_gpu(min(memories), len(memories))
         return [f"cuda:{number % len(memories)}" for number in range(count or each * len(memories))]
     return ["cpu"] * (count or min(usable_cores(), 8))
 

@@ -57,7 +57,7 @@ class Budget:
         return self.extended_until_s or (_FIRST_RUNG_SHARE if self.in_rungs else EXPLORE_SHARE) * self.total_s
 
     def rung_until_s(self, share_of_rungs: float) -> float:
-        left_s = self.total_s - self.explore_until_s
+        left_s = self.total_s - self.explore_until_s if self.config.minutes else inf
         return self.explore_until_s + share_of_rungs * left_s * (1 - (1 - _LAST_RUNG_SHARE) / (1 - _FIRST_RUNG_SHARE))
 
     def trials_that_fit(self, epochs: float, epoch_s: float, now_s: float) -> float:

@@ -40,10 +40,8 @@ class Extension(Spec):
         state.phase, state.message, state.exhausted = "explore", "", False
         state.explore_until_s = now_s + 60 * self.minutes if self.minutes else None
         total_s = state.explore_until_s and state.explore_until_s + _FINAL_MARGIN * state.final_took_s + 10
-        state.in_rungs = state.in_rungs and bool(total_s)
         if total_s and state.in_rungs:
             total_s += (total_s - (state.explore_until_s or 0)) / 2  # a third of what follows exploring is the rungs'
-        state.top_rung = 0
         return config.replace(
             minutes=total_s and total_s / 60,
             trials=self.trials and trials_done + self.trials,

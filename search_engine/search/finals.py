@@ -36,7 +36,7 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
     state = search.state
     if state.open_tasks:
         return None
-    if not (trials := [c for c in search.candidates if c.trial and not c.error]):
+    if not (trials := [c for c in search.candidates if c.can_go_on]):
         return search.end(f"Every training has failed. {next((c.error for c in search.candidates if c.error), '')}")
     search.settle_target()
     rung = state.top_rung
@@ -55,10 +55,10 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
         return None
     epochs, deadlines_s = budget.final_plan([search.epoch_s(c) for c in finalists], now_s)
     # Restarting from a cooled-down network sets it back at first, so only a longer training is worth it.
-    if search.config.final_epochs or epochs > min(c.rungs[-1].epochs for c in finalists) / (1 + bool(rung)):
+    if search.config.final_epochs or epochs > min(c.rungs[rung].epochs for c in finalists) / (1 + bool(rung)):
         state.final_epochs = epochs
         for candidate, deadline_s in zip(finalists, deadlines_s, strict=True):
-            search.candidates.start("final", candidate, search.setup.training(candidate, epochs), deadline_s)
+            search.candidates.start("final", candidate, search.setup.training(candidate, epochs, rung), deadline_s)
     elif rung:
         for candidate in finalists:
             search.candidates.update(candidate, final=candidate.rungs[rung], exported=None)

@@ -58,6 +58,11 @@ class Candidate(Spec):
         return (self.trial, *self.promoted) if self.trial else ()
 
     @property
+    def can_go_on(self) -> bool:
+        """Whether it has a trial whose weights are still kept."""
+        return bool(self.trial and self.trial.weights and not self.error)
+
+    @property
     def trained(self) -> Trained | None:
         """The training that its scores and files are of."""
         return self.final or self.trial

@@ -58,7 +58,7 @@ def _promote(search: Context, budget: Budget, chosen: Sequence[Candidate], rung:
     busy, epochs = {task.candidate for task in search.candidates.open("rung")}, _added_epochs(search, rung)
     for candidate in (c for c in chosen if len(c.rungs) == rung and c.number not in busy):
         if len(busy) >= budget.trainers or now_s + search.epoch_s(candidate) * epochs / 2 > end:
-            break
+            continue
         deadline_s = (end + budget.train_until_s(search.epoch_s(candidate))) / 2
         search.candidates.start("rung", candidate, search.setup.training(candidate, epochs), deadline_s)
         busy.add(candidate.number)
@@ -99,12 +99,14 @@ def _most_promising(search: Context, trials: Sequence[Candidate], rung: int) -> 
 
 def climb(search: Context, budget: Budget, now_s: float) -> bool:
     """Work through the rungs, once exploring is over. False when they are done."""
-    members = [c for c in search.candidates if c.trial and not c.error]
+    members = [c for c in search.candidates if c.can_go_on]
     counts = [float(len(members))]
     while is_worth_it(search, counts[-1]):
         counts.append(counts[-1] * _KEPT_SHARE)
     # There is time set aside for one rung, even if the trials were fewer than planned.
     counts = counts[1:] or [search.config.finalists + _SPARE]
+    if search.state.finalists:  # after an extension, new finalists must start from the rung that the earlier ones did
+        counts = (counts + counts[-1:] * search.state.top_rung)[: search.state.top_rung]
     for rung, count in enumerate(counts, 1):
         if len(members) <= search.config.finalists:
             break
@@ -114,8 +116,8 @@ def climb(search: Context, budget: Budget, now_s: float) -> bool:
         if _promote(search, budget, chosen, rung, now_s, budget.rung_until_s(rung / len(counts))):
             return True
         members = [c for c in chosen if len(c.rungs) > rung]
-        search.state.top_rung = rung if len(members) >= min(search.config.finalists, len(chosen)) else rung - 1
         record(search)
-        if search.state.top_rung < rung:
+        if len(members) < min(search.config.finalists, len(chosen)):
             break
+        search.state.top_rung = max(rung, search.state.top_rung)
     return False

@@ -53,15 +53,15 @@ class Setup:
     def measurement(self, candidate: Candidate, thorough: bool = False) -> MeasureJob:
         return MeasureJob(architecture=candidate.architecture, target=self.config.measure_on, thorough=thorough)
 
-    def training(self, candidate: Candidate, epochs: float) -> TrainJob:
-        """Goes on from the candidate's highest rung, if it has had a trial."""
+    def training(self, candidate: Candidate, epochs: float, rung: int = -1) -> TrainJob:
+        """Goes on from one of the candidate's rungs, if it has had a trial."""
         return TrainJob(
             architecture=candidate.architecture,
             data=self.data,
             recipe=self.recipe,
             epochs=epochs,
             seed=self.config.seed + len(candidate.rungs),
-            parent=(candidate.rungs[-1].weights if candidate.trial else None)
+            parent=(candidate.rungs[rung].weights if candidate.trial else None)
             or candidate.start_weights
             or self.config.backbone_weights,
             pretrained=self.space.pretrained(candidate.choices),

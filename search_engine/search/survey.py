@@ -13,7 +13,8 @@ from search_engine.spaces.builtin import FROM_SCRATCH
 from search_engine.training.spec import PaceJob
 
 _SURVEY_SHARE, _AT_A_TIME = 0.1, 6
-_TRIALS_TO_AFFORD_A_CHECK = 10 * rungs.TESTED_TRIALS
+# The first rung is checked only where that takes at most this share of the trials.
+_CHECKED_SHARE = 0.1
 
 
 def _candidate(search: Context, choices: Choices) -> Candidate:
@@ -63,7 +64,9 @@ def _plan_trials(search: Context, budget: Budget, epoch_s: float, now_s: float) 
     if config.minutes and not config.trial_epochs and config.strategy != "llr":
         trials = with_rungs.trials_that_fit(with_rungs.trial_epochs(epoch_s, now_s), epoch_s, now_s)
         state.in_rungs = rungs.is_worth_it(search, trials)
-        state.first_rung_in_doubt = state.in_rungs and trials >= _TRIALS_TO_AFFORD_A_CHECK
+        state.first_rung_in_doubt = state.in_rungs and trials * _CHECKED_SHARE >= max(
+            rungs.TESTED_TRIALS, budget.trainers
+        )
     state.trial_epochs = (with_rungs if state.in_rungs else budget).trial_epochs(epoch_s, now_s)
 
 

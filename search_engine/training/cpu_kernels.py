@@ -5,6 +5,7 @@ however few the channels are. Per-channel values are tiled to a row's length.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numba
@@ -17,7 +18,15 @@ _ROWS, _VALUES, _IMAGES = "f4[:, ::1]", "f4[::1]", "f4[:, :, :, ::1]"
 def _compiled(*arguments: str) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     # Not "nnan" or "ninf": a training that diverges must still show it.
     fast = {"contract", "reassoc", "nsz"}
-    return numba.njit(f"({', '.join(arguments)},)", cache=True, nogil=True, fastmath=fast, error_model="numpy")
+    compile_ = partial(numba.njit, f"({', '.join(arguments)},)", nogil=True, fastmath=fast, error_model="numpy")
+
+    def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+        try:
+            return compile_(cache=True)(function)
+        except RuntimeError:  # neither the install nor the home can be written to
+            return compile_()(function)
+
+    return compiled
 
 
 @_compiled(_VALUES, "i8")

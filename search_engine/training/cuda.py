@@ -6,17 +6,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
-_WARM_UP_STEPS = 3
+from search_engine.machine import trainers_a_gpu
+
+WARM_UP_STEPS = 3
 _MOST_OF_FREE_MEMORY = 0.25
 # The latest dataset's images, kept for the next training in this process.
 _resident: dict[str, Tensor] = {}
+
+
+def sharers(device: torch.device) -> int:
+    """How many trainers take turns on this device."""
+    if device.type != "cuda":
+        return 1
+    return trainers_a_gpu(torch.cuda.get_device_properties(device).total_memory, torch.cuda.device_count())
 
 
 def resident_pixels(key: str, pixels: np.ndarray, device: torch.device) -> Tensor | None:
     """All the images on the GPU, or None if they would crowd out the training."""
     if key not in _resident:
         _resident.clear()
-        if pixels.nbytes > _MOST_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0]:
+        if pixels.nbytes > _MOST_OF_FREE_MEMORY * torch.cuda.mem_get_info(device)[0] / sharers(device):
             return None
         _resident[key] = torch.tensor(pixels, device=device)
     return _resident[key]
@@ -35,13 +44,13 @@ class GraphedStep:
 
     def __call__(self, step: Callable[..., Tensor], *batch: Tensor) -> Tensor:
         self._steps_done += 1
-        if self._steps_done <= _WARM_UP_STEPS:  # these choose cuDNN's kernels and make the optimisers' state
+        if self._steps_done <= WARM_UP_STEPS:  # these choose cuDNN's kernels and make the optimisers' state
             torch.cuda.synchronize()
             with torch.cuda.stream(self._stream):
                 loss = step(*batch)
             torch.cuda.synchronize()
             return loss
-        if self._steps_done == _WARM_UP_STEPS + 1:
+        if self._steps_done == WARM_UP_STEPS + 1:
             self._batch = [tensor.clone() for tensor in batch]
             with torch.cuda.graph(self._graph, stream=self._stream, capture_error_mode="thread_local"):
                 self._loss = step(*self._batch)

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from search_engine.search.extension import Extension
+from search_engine.search.machine import Search
 from search_engine.training.spec import Accuracy
 from tests.engine.test_search import run, trials
-from tests.support.simulation import simulate
+from tests.support.simulation import DATA, simulate
 
 SETTINGS = {"strategy": "random", "minutes": 5}
 
@@ -62,12 +63,22 @@ def test_saving_and_restoring_changes_no_rung():
     assert plain[1] == restarted[1] and plain[0].state.top_rung
 
 
+def test_with_many_trainers_the_finalists_still_start_alike():
+    search, asked, _ = run(strategy="random", trainers=8, minutes=6)
+    lengths = {rung.weights: rung.epochs for c in search.candidates for rung in c.rungs}
+    assert len({lengths[task.job.parent] for task in asked if task.step == "final"}) == 1 <= search.state.top_rung
+
+
 def test_a_length_that_the_user_sets_is_the_only_rung():
     search, asked, _ = run(**SETTINGS, trial_epochs=1)
     assert len(search.state.rungs) == 1 and "rung" not in {task.step for task in asked}
 
 
-def test_an_extension_leaves_time_for_the_rungs_and_the_finalists():
-    search, _, took_s = run(**SETTINGS)
-    config = Extension(minutes=2).apply(search.config, search.state, took_s, len(trials(search)))
-    assert 60 * config.minutes - search.state.explore_until_s > 2 * search.state.final_took_s
+@pytest.mark.parametrize("more", [{"minutes": 3}, {"trials": 40}])
+def test_after_an_extension_new_finalists_are_trained_like_the_earlier_ones(more):
+    search, before, now = run(**SETTINGS)
+    config = Extension(**more).apply(search.config, search.state, now, len(trials(search)))
+    search, after, now = run(search=Search(config, DATA, search.snapshot(), search.candidates), now=now)
+    lengths = {rung.weights: rung.epochs for c in search.candidates for rung in c.rungs}
+    finals = [(lengths[task.job.parent], task.job.epochs) for task in before + after if task.step == "final"]
+    assert len(finals) > 4 and len(set(finals)) == 1 and now < 60 * (config.minutes or 1e9)

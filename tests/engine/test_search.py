@@ -14,9 +14,9 @@ from search_engine.strategies import STRATEGIES
 from tests.support.simulation import DATA, seconds, simulate
 
 
-def run(answer=simulate, trainers=2, restart=False, **settings):
+def run(answer=simulate, trainers=2, restart=False, search=None, now=0.0, **settings):
     """Gives the ended search, every task that it asked for, and the time that it took."""
-    search, now, running, asked, saved = Search(SearchConfig.parse(settings), DATA), 0.0, [], [], {}
+    search, running, asked, saved = search or Search(SearchConfig.parse(settings), DATA), [], [], {}
     while True:
         for task in search.ask(trainers, now):
             others = sorted(end for end, other in running if other.job.kind == "train")
