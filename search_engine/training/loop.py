@@ -13,6 +13,7 @@ from search_engine.agent.quiet import working
 from search_engine.backends.timm_weights import weights_file
 from search_engine.errors import JobError, Stopped
 from search_engine.machine import keep_freed_memory
+from search_engine.training import cuda
 from search_engine.training.checkpoints import load_checkpoint, save_checkpoint
 from search_engine.training.spec import SCORING_SHARE, Curves, Pace, PaceJob, Trained, TrainJob
 from search_engine.training.trainer import DIVERGED, Trainer
@@ -38,14 +39,17 @@ def measure_pace(job: PaceJob, place: Workplace) -> Pace:
         weights_file(preset)
     trainer = Trainer(job.training, place.store, place.device)
     times: list[float] = []
+    # The first step also builds its kernels, and a GPU records the step only after a few.
+    slow = cuda.WARM_UP_STEPS + 1 if trainer.device.type == "cuda" else 1
     for step in count():
         with working():
             started = time.monotonic()
             float(trainer.step(step, 0.0))
             times.append(time.monotonic() - started)
-        if step and sum(times[1:]) > _PACE_S:  # the first step also builds its kernels
+        if sum(times[slow:]) > _PACE_S:
             break
-    return Pace(epoch_s=float(np.median(times[1:])) * trainer.epoch_steps)
+    # The pace is taken alone, but trainers then share their GPU.
+    return Pace(epoch_s=float(np.median(times[slow:])) * trainer.epoch_steps * cuda.sharers(trainer.device))
 
 
 class _Run:

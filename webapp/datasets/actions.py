@@ -7,7 +7,7 @@ from webapp.accounts.access import check_can_change
 from webapp.accounts.models import User
 from webapp.datasets.models import Dataset
 from webapp.datasets.storage import release
-from webapp.files import get_store
+from webapp.files import delete_file
 
 
 def set_mirror(user: User, dataset: Dataset, mirror: bool) -> None:
@@ -32,6 +32,6 @@ def delete(user: User, dataset: Dataset) -> None:
             raise InputError(f"{dataset.name} cannot be deleted: {users} it.", "dataset")
         current.delete()
     if current.upload:
-        get_store().delete(current.upload)
+        delete_file(current.upload)
     if current.info:
         release(current.info)
