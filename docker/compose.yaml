@@ -79,7 +79,8 @@ services:
   broker:
     <<: *service
     image: valkey/valkey:9
-    command: [valkey-server, --save, "", --requirepass, *password]
+    command: [valkey-server, /broker.conf, --save, ""]
+    configs: [{source: broker, target: /broker.conf}]
     environment: {REDISCLI_AUTH: *password}
     ports: ["${ARCHSCOUT_CLUSTER_ADDRESS:-127.0.0.1}:6379:6379"]
     healthcheck:
@@ -105,5 +106,9 @@ services:
     entrypoint: [sh, -c, "echo s3.bucket.list | weed shell | grep -qw archscout || echo s3.bucket.create -name archscout | weed shell"]
     depends_on:
       storage: {condition: service_healthy}
+
+# In a file, since every user of the machine can read a command line.
+configs:
+  broker: {content: "requirepass ${ARCHSCOUT_PASSWORD}"}
 
 volumes: {server: {}, worker: {}, tmp: {}, postgres: {}, storage: {}}

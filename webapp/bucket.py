@@ -47,19 +47,25 @@ class BucketStore:
             (self._cache / name).mkdir(parents=True, exist_ok=True)
         return self._cache / name
 
+    @contextmanager
+    def _reading(self, name: str) -> Iterator[None]:
+        """The file may go at any moment, as a checkpoint does while a backup is written."""
+        with self._asking():
+            try:
+                yield
+            except ClientError as error:
+                if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
+                    raise FileNotFoundError(f"{self._url} has no file {name}.") from None
+                raise
+
     def _copy_of(self, name: str) -> Path:
         """Named for the stored version, since another machine may replace a checkpoint."""
-        try:
-            version = self._storage.bucket.Object(self._prefix + name).e_tag
-        except ClientError as error:
-            if error.response["ResponseMetadata"]["HTTPStatusCode"] == 404:
-                raise FileNotFoundError(f"{self._url} has no file {name}.") from None
-            raise
+        version = self._storage.bucket.Object(self._prefix + name).e_tag
         key = hashlib.sha256(f"{self._url} {name} {version}".encode()).hexdigest()[:32]
         return self._folder("copies") / (key + Path(name).suffix)
 
     def path(self, name: str) -> Path:
-        with self._asking():
+        with self._reading(name):
             copy = self._copy_of(name)
             # A machine's trainers all want a new dataset at once, and one download serves them.
             with FileLock(self._folder("locks") / copy.name[:2]):

@@ -9,6 +9,7 @@ from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
 from search_engine.store import FolderStore, Store, StoreUnavailable
+from webapp import locks
 
 
 @cache
@@ -18,6 +19,12 @@ def get_store() -> Store:
     from webapp.bucket import BucketStore  # boto3 is slow to import
 
     return BucketStore(settings.STORAGE_URL, settings.HOME.folder("cache"), settings.CACHE_GB * 1e9)
+
+
+def delete_file(name: str) -> None:
+    """Waits for a backup, whose rows may still refer to it."""
+    with locks.locked(locks.FILES, shared=True):
+        get_store().delete(name)
 
 
 def store_location() -> str:

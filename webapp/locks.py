@@ -11,19 +11,31 @@ FILES = "files"
 TRAININGS = "trainings"
 
 
-def _call(function: str, name: str, shared: bool) -> None:
+def _call(function: str, name: str, shared: bool) -> bool:
     with connection.cursor() as cursor:
-        cursor.execute(f"SELECT pg_advisory_{function}{'_shared' if shared else ''}(hashtext(%s))", [name])
+        cursor.execute(f"SELECT pg_{function}{'_shared' if shared else ''}(hashtext(%s))", [name])
+        return cursor.fetchall() == [(True,)]
 
 
 def lock_until_commit(name: str, shared: bool = False) -> None:
-    _call("xact_lock", name, shared)
+    _call("advisory_xact_lock", name, shared)
 
 
 @contextmanager
 def locked(name: str, shared: bool = False) -> Iterator[None]:
-    _call("lock", name, shared)
+    _call("advisory_lock", name, shared)
     try:
         yield
     finally:
-        _call("unlock", name, shared)
+        _call("advisory_unlock", name, shared)
+
+
+@contextmanager
+def shared_if_free(name: str) -> Iterator[bool]:
+    """Never waits, and gives whether it has the lock."""
+    held = _call("try_advisory_lock", name, shared=True)
+    try:
+        yield held
+    finally:
+        if held:
+            _call("advisory_unlock", name, shared=True)

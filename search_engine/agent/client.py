@@ -44,12 +44,14 @@ class Agent:
         if not self._machine["runtimes"]:
             raise Refused("No runtime is installed here. Install onnxruntime or ai-edge-litert with pip.")
 
-    def _call(self, path: str, content: Any = None) -> bytes:
-        body = None if content is None else json.dumps(content).encode()
+    def _call(self, path: str, sent: Any = None) -> bytes:
+        body = None if sent is None else json.dumps(sent).encode()
         request = urllib.request.Request(self._url + path, body, {"Content-Type": "application/json"})
         request.add_unredirected_header("Authorization", f"Bearer {self._token}")
         with urllib.request.urlopen(request, timeout=_TIMEOUT_S) as response:
-            return response.read()
+            content, pause = response.read(), response.headers.get("Retry-After", "")
+        time.sleep(min(int(pause), _LONGEST_PAUSE_S) if pause.isdecimal() else 0)
+        return content
 
     def _is_wanted(self, attempt: str) -> bool:
         try:
@@ -83,7 +85,7 @@ class Agent:
             result = self._timer.measure(self._call(attempt + "model/"), job, lambda: self._is_wanted(attempt))
             self._call(attempt + "result/", result)
         except urllib.error.HTTPError as error:
-            if error.code != 404:  # which says that the job was cancelled meanwhile
+            if error.code != 404:  # which says that the job has ended without this agent
                 raise
 
     def run(self) -> None:

@@ -55,7 +55,8 @@ class OutputFolder:
         with self.store.writing(_SAVED) as path:
             path.write_text(content, "utf-8")
         if saved.state.phase == "done":  # nothing more is trained here, and a bundle has its model's weights
-            used = set(saved.unpacked.values())
+            unexported = (c.trained for c in saved.candidates if c.number in saved.state.finalists and not c.exported)
+            used = {*saved.unpacked.values(), *(trained.weights for trained in unexported if trained)}
         else:
             used = {*re.findall(JOB_FILE, content), *(f"{JOBS}/{task}" for task in saved.state.open_tasks)}
         delete_files(self.store, unused(self.store.names(JOBS), used), used)

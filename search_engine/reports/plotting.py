@@ -77,7 +77,7 @@ def bars(name: str, values: Sequence[float], edges: np.ndarray, color: str, **st
 
 
 def marker_line(x: float, text: str, color: str = RED, height: float = 1) -> dict[str, Any]:
-    label = {"text": text, "textposition": "end", "textangle": 0, "yanchor": "bottom", "font": {"color": color}}
+    label = {"text": text, "textposition": "end", "textangle": 0, "yanchor": "bottom"}
     style = {"color": color, "width": 1.5, "dash": "dash"}
     return {"type": "line", "x0": x, "x1": x, "y0": 0, "y1": height, "yref": "paper", "line": style, "label": label}
 

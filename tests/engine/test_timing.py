@@ -1,3 +1,5 @@
+import io
+import math
 import os
 import subprocess
 import sys
@@ -5,10 +7,12 @@ import threading
 import time
 from contextlib import closing
 from itertools import chain, repeat
+from unittest.mock import Mock
+from urllib.response import addinfourl
 
 import pytest
 
-from search_engine.agent import conditions, onnx_runtime, timing
+from search_engine.agent import client, conditions, onnx_runtime, timing
 from search_engine.agent.quiet import quiet_machine, working
 from search_engine.agent.runtimes import UnusableModel, load
 from search_engine.agent.timer import Timer
@@ -157,6 +161,14 @@ def test_a_crash_or_a_hang_fails_only_its_measurement():
         assert "crashed" in timer.call(os.kill, first, 11)["error"]
         assert "did not finish with this model within 1 s" in timer.call(time.sleep, 60)["error"]
         assert timer.call(os.getpid) not in (first, os.getpid())
+
+
+def test_an_agent_pauses_when_a_crowded_server_asks_it_to(monkeypatch):
+    answer, pauses = addinfourl(io.BytesIO(), {"Retry-After": "1"}, ""), []
+    monkeypatch.setattr(client.urllib.request, "urlopen", lambda *_, **__: answer)
+    monkeypatch.setattr(client, "time", Mock(sleep=pauses.append, monotonic=lambda: -math.inf))
+    client.Agent("http://localhost", "token", Mock(describe=lambda: {"runtimes": {"litert": "1"}})).work_once()
+    assert pauses == [1]
 
 
 def test_peak_memory_is_the_models_own():

@@ -66,6 +66,14 @@ def test_a_copy_is_fetched_once_until_another_machine_replaces_the_file(machine)
     assert other.path("checkpoint").read_bytes() == b"later"
 
 
+def test_a_file_that_goes_before_it_is_fetched_is_missing_and_no_fault_of_the_bucket(machine, monkeypatch):
+    one, other = machine("one"), machine("other")
+    put(one, "checkpoint")
+    monkeypatch.setattr(other, "_evict", lambda: one.delete("checkpoint"))
+    with pytest.raises(FileNotFoundError):
+        other.path("checkpoint")
+
+
 def test_the_cache_keeps_to_its_limit_and_keeps_a_larger_dataset_that_is_in_use(machine):
     store = machine("one", limit=300)
     put(store, "dataset", bytes(5000))

@@ -10,44 +10,25 @@ from pathlib import Path
 import numpy
 import psutil
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from search_engine.architecture.presets import PRESETS
 from search_engine.export.files import model_file
-from tests.support.server import Server, chromium
+from tests.support.server import Server
+from tests.support.usability import TABLET, faults_of
 
 SLOW = {"timeout": 120_000}
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, programs):
-    with Server(tmp_path_factory.mktemp("home"), ARCHSCOUT_BINARIES=str(programs)) as server:
+    with Server(tmp_path_factory.mktemp("home"), ARCHSCOUT_BINARIES=str(programs), ARCHSCOUT_TRAINERS="1") as server:
         yield server
 
 
-@pytest.fixture(scope="module")
-def context(server):
-    with chromium() as browser:
-        context = browser.new_context(base_url=server.url, viewport={"width": 820, "height": 1100})
-        context.new_page().goto(server.link)
-        yield context
-
-
-@pytest.fixture
-def page(context):
-    page, problems = context.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
-    yield page
-    page.close()
-    assert not problems
-
-
-def assert_usable(page):
-    found = Axe().run(page).response["violations"]
-    assert not [(v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
-    assert page.evaluate("document.documentElement.scrollWidth") <= 820
+@pytest.fixture(autouse=True)
+def on_a_tablet(page):
+    page.set_viewport_size(TABLET)
 
 
 @contextmanager
@@ -79,14 +60,14 @@ def test_a_host_is_attached_searched_on_compared_and_revoked(server, page, shape
         expect(card).to_contain_text("Reference model", **SLOW)
         expect(card).to_contain_text("ONNX Runtime")
         expect(card).not_to_contain_text("PyTorch")
-        assert_usable(page)
+        assert not faults_of(page)
         # Its runtime dies, as it would on a bad model. The agent starts another.
         next(child for child in agent.children(True) if "spawn_main" in " ".join(child.cmdline())).kill()
 
         page.goto("/searches/saved/1/")
         page.get_by_label("Timed on").select_option(label="Pi")
         page.get_by_role("button", name="Save", exact=True).click()
-        assert_usable(page)
+        assert not faults_of(page)
         page.get_by_label("Start On the Pi").click()
         expect(page.locator("h1")).to_contain_text("Done", **SLOW)
         expect(page.locator("#settings")).to_contain_text("Pi (")
@@ -100,7 +81,7 @@ def test_a_host_is_attached_searched_on_compared_and_revoked(server, page, shape
         page.get_by_label("ONNX or TFLite file").set_input_files(tmp_path / "mine.onnx")
         page.get_by_role("button", name="Time this file").click()
         expect(page.locator("#own-models")).to_contain_text(" MB", **SLOW)
-        assert_usable(page)
+        assert not faults_of(page)
 
         page.goto("/searches/1/")
         expect(page.locator("[data-figure=pareto]")).to_contain_text("mine.onnx")
@@ -118,7 +99,7 @@ def test_a_user_is_added_signs_in_makes_a_token_and_is_deactivated(server, conte
     page.goto("/users/")
     page.get_by_label("User name").fill("ada")
     page.get_by_role("button", name="Add", exact=True).click()
-    assert_usable(page)
+    assert not faults_of(page)
     ada = context.browser.new_context(base_url=server.url).new_page()
     ada.goto(page.locator("#secret").input_value())
     for field in ada.locator("[type=password]").all():

@@ -33,8 +33,8 @@ def expected(stored):
 
 @pytest.fixture(scope="module")
 def server_at(programs, expected):
-    def make(home):
-        server = Server(home, ARCHSCOUT_BINARIES=str(programs), ARCHSCOUT_TRAINERS="1")
+    def make(home, trainers="1"):
+        server = Server(home, ARCHSCOUT_BINARIES=str(programs), ARCHSCOUT_TRAINERS=trainers)
         server._token = expected["token"]
         return server
 
@@ -50,12 +50,13 @@ def old_server(stored, programs, server_at):
             load = [programs / "psql", "-v", "ON_ERROR_STOP=1", "-f", stored / "database.sql", home.database_url]
             subprocess.run(load, check=True, capture_output=True)
     shutil.copytree(stored / "files", home.path / "files")
-    with server_at(home.path) as server:
+    with server_at(home.path, trainers="0") as server:
         yield server
 
 
 @pytest.fixture(scope="module")
 def backup(old_server, stored):
+    old_server.sql("INSERT INTO django_session VALUES ('a-session-key', '', now())")
     result = old_server.run("backup", stored / "backup.zip")
     assert result.returncode == 0, result.stderr
     return stored / "backup.zip"
@@ -94,6 +95,8 @@ def test_a_backup_opens_whole_elsewhere_and_its_stopped_search_goes_on(backup, t
     assert (result := server.run("restore", backup)).returncode == 0, result.stderr
     with server:
         assert_is_whole(server, expected)
+        assert (server.home / "files/deployment").read_text() != (backup.parent / "home/files/deployment").read_text()
+        assert not server.sql("SELECT * FROM django_session")
         server.api("searches/2/resume/", {})
         ended = server.ended(2)
         assert (ended["status"], ended["trials_done"]) == ("done", 4)

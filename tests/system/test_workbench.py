@@ -3,11 +3,11 @@
 import re
 
 import pytest
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support.images import picture
-from tests.support.server import Server, chromium
+from tests.support.server import Server
+from tests.support.usability import TABLET, faults_of
 
 SLOW = {"timeout": 90_000}
 TRIALS = 13
@@ -23,31 +23,17 @@ def server(tmp_path_factory, programs, shapes):
         yield server
 
 
-@pytest.fixture(scope="module")
-def context(server):
-    with chromium() as browser:
-        context = browser.new_context(base_url=server.url, viewport={"width": 1400, "height": 1000})
-        context.new_page().goto(server.link)
-        yield context
-
-
 @pytest.fixture
-def page(context):
-    page, problems = context.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
+def search_page(page):
     page.goto("/searches/1/")
     page.wait_for_selector("[data-figure=pareto] .point")
-    yield page
-    page.close()
-    assert not problems
 
 
 def column(page, number):
     return page.locator(f"#trials tbody td:nth-child({number})").all_inner_texts()
 
 
-def test_another_reward_ranks_anew_and_its_address_can_be_shared(page):
+def test_another_reward_ranks_anew_and_its_address_can_be_shared(page, search_page):
     page.get_by_text("Rank by another reward").click()
     with page.expect_response("**/trials/*"):
         page.get_by_label("Twice the cost is worth").fill("100000")
@@ -60,7 +46,7 @@ def test_another_reward_ranks_anew_and_its_address_can_be_shared(page):
     expect(page.locator("[data-figure=pareto] .xtitle")).to_have_text("Parameters")
 
 
-def test_a_lasso_filters_the_trials_and_outlives_a_live_update(page):
+def test_a_lasso_filters_the_trials_and_outlives_a_live_update(page, search_page):
     page.locator("[data-figure=pareto] [data-title='Lasso Select']").click()
     box = page.locator("[data-figure=pareto] .nsewdrag").bounding_box()
     corners = [
@@ -86,7 +72,7 @@ def test_a_lasso_filters_the_trials_and_outlives_a_live_update(page):
     expect(page.locator("#trials tbody tr")).to_have_count(TRIALS)
 
 
-def test_trials_are_sorted_starred_and_compared(page):
+def test_trials_are_sorted_starred_and_compared(page, search_page):
     page.get_by_role("button", name="Network").click()
     expect(page.locator("#trials tbody tr").nth(1)).to_contain_text("Trial 2")
     page.get_by_label("Compare Reference").check()
@@ -146,14 +132,11 @@ def test_a_search_is_copied_extended_cancelled_and_deleted(page):
 @pytest.mark.parametrize("scheme", ["light", "dark"])
 def test_no_page_has_a_serious_accessibility_fault_or_overflows_a_tablet(page, scheme):
     page.emulate_media(color_scheme=scheme)
-    page.set_viewport_size({"width": 820, "height": 1100})
+    page.set_viewport_size(TABLET)
     paths = ["/", "/searches/new/", "/searches/1/?alpha=-1", "/searches/1/models/1/", "/searches/1/models/1/edit/"]
     paths += ["/searches/compare/models/?model=1-1&model=2-1", "/searches/compare/searches/?search=1&search=2"]
     faults = []
     for path in [*paths, "/datasets/", "/datasets/2/", "/spaces/", "/spaces/built-in/tiny/", "/account/"]:
         page.goto(path, wait_until="networkidle")
-        found = Axe().run(page).response["violations"]
-        faults += [(path, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
-        if page.evaluate("document.documentElement.scrollWidth") > 820:
-            faults.append((path, "too wide"))
+        faults += [(path, fault) for fault in faults_of(page)]
     assert not faults

@@ -7,7 +7,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from search_engine.errors import InputError
 from search_engine.store import FolderStore
 from webapp.jobs import deployment
-from webapp.jobs.models import Deployment
+from webapp.jobs.models import Deployment, Job
 from webapp.launcher.schema import migrate
 
 
@@ -22,6 +22,20 @@ def test_the_files_of_another_database_are_refused():
     Deployment.objects.all().delete()
     with pytest.raises(InputError, match="belong to another database"):
         deployment.lead()
+
+
+def test_another_databases_files_from_before_stores_were_marked_are_refused():
+    def put(job_id):
+        with deployment.get_store().writing(f"jobs/{job_id}/1/weights") as path:
+            path.touch()
+
+    own = Job.objects.create(kind="train", payload={}).pk
+    Job.objects.all().delete()
+    put(own), put(own + 1)
+    with pytest.raises(InputError, match="belong to another database"):
+        deployment.lead()
+    deployment.get_store().delete(f"jobs/{own + 1}")
+    deployment.lead()
 
 
 def test_a_store_without_the_databases_files_is_refused(dataset):

@@ -1,4 +1,6 @@
 import json
+from threading import Semaphore
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -8,11 +10,13 @@ from django.test import Client
 from search_engine.architecture.presets import PRESETS
 from search_engine.export.files import model_file
 from search_engine.jobs import JOB
-from search_engine.latency.spec import Target
+from search_engine.latency.spec import MeasureFileJob, MeasureJob, Target
+from search_engine.store import StoreUnavailable
 from tests.support.simulation import simulate
 from webapp.files import get_store
 from webapp.hosts import actions, agent_views
 from webapp.hosts.models import Host
+from webapp.jobs import queue
 from webapp.jobs.models import Job
 from webapp.searches.executor import advance
 from webapp.searches.models import Search
@@ -83,6 +87,37 @@ def test_a_host_is_made_renamed_revoked_and_deleted(api, browser, monkeypatch):
 def test_of_two_agents_with_one_token_the_later_takes_over(pi):
     statuses = [pi.claim(query).status_code for query in ("agent=a&new=1", "agent=b&new=1", "agent=a", "agent=b")]
     assert statuses == [204, 204, 409, 204]
+
+
+def test_a_token_opens_no_other_hosts_job_and_no_page(pi, people):
+    other = Agent(*actions.add(people["teammate"], "Laptop"))
+    queue.enqueue(MeasureJob(architecture=NETWORK, target=Target()), host=pi.host)
+    assert other.claim().status_code == 204
+    url = "/agent/jobs/{id}/{attempt}/".format(**pi.claim().json())
+    posts = [other.client.post(url + call, {"error": "No."}, JSON) for call in ("alive/", "result/")]
+    assert {response.status_code for response in (other.client.get(url + "model/"), *posts)} == {404}
+    assert (other.client.get("/api/hosts/").status_code, other.client.get("/hosts/").status_code) == (401, 302)
+    assert Job.objects.get().status == "running"
+
+
+def test_idle_agents_cannot_hold_every_thread_of_the_web_server(pi, monkeypatch):
+    assert not any("Retry-After" in pi.claim() for _ in range(10))
+    monkeypatch.setattr(agent_views, "LONG_POLL_S", 600)
+    monkeypatch.setattr(agent_views, "_waiting_room", Semaphore(0))
+    assert pi.claim()["Retry-After"] == "1"
+    job = queue.enqueue(MeasureJob(architecture=NETWORK, target=Target()), host=pi.host)
+    assert pi.claim().json()["id"] == job.pk
+
+
+def test_a_measurement_outlasts_a_store_that_is_down_and_fails_with_the_cause_if_its_file_is_gone(pi, monkeypatch):
+    def fetch():
+        return pi.client.get("/agent/jobs/{id}/{attempt}/model/".format(**pi.claim().json())).status_code
+
+    queue.enqueue(MeasureFileJob(file="own-models/gone", target=Target()), host=pi.host)
+    with monkeypatch.context() as patch:
+        patch.setattr(get_store(), "path", Mock(side_effect=StoreUnavailable("It does not answer.")))
+        assert [fetch() for _ in range(5)] == [503] * 5
+    assert fetch() == 404 and "own-models/gone" in Job.objects.get().failure
 
 
 def test_the_reference_models_drift_is_shown_until_the_machine_changes(pi, api, browser):

@@ -1,9 +1,13 @@
 """Files go when nothing refers to them, and not before."""
 
+from contextlib import closing
+
 import pytest
+from django.db import connection, connections
 
 from search_engine.jobs import Failed
 from tests.support.simulation import simulate
+from webapp import locks
 from webapp.files import get_store
 from webapp.jobs import queue
 from webapp.jobs.leftovers import tidy
@@ -80,6 +84,35 @@ def test_hopeless_trials_give_up_their_weights_and_can_be_trained_again(start, f
     assert api().get(f"{model}weights/").status_code in (400, 404)
     assert api().post(f"{model}train/", {}, "application/json").status_code < 300
     assert Job.objects.get(search=None).payload["parent"] is None
+
+
+def test_a_finalist_that_is_cancelled_keeps_its_weights(start, finish, monkeypatch):
+    search, _ = finish(start(trials=4), with_files)
+    monkeypatch.setattr(discards, "BEATEN_BY", 0)
+    for candidate in search.candidates.all():
+        search.candidates.filter(pk=candidate.pk).update(saved=candidate.saved | {"final": None, "exported": None})
+    discards.discard_weights(search)
+    assert not search.candidates.filter(number__in=search.state.finalists, saved__trial__weights="")
+
+
+def test_a_training_is_not_reused_once_only_its_weights_are_kept(start, finish, people):
+    first, _ = finish(start(trials=2), with_files)
+    weights = first.candidates.get(number=first.state.recommended).record.trial.weights
+    Job.objects.create(kind="train", payload={"teacher": {"weights": weights}}, paused=True)
+    actions.delete(people["owner"], first)
+    assert stored() == {weights}
+    again, _ = finish(start(trials=2), with_files)
+    assert referred_to(again) <= stored()
+
+
+def test_nothing_goes_and_nobody_waits_while_a_backup_is_written():
+    name = put("jobs/0/1/weights")
+    with closing(connections.create_connection("default")) as backup:
+        backup.cursor().execute("SELECT pg_advisory_lock(hashtext(%s))", [locks.FILES])
+        connection.cursor().execute("SET LOCAL lock_timeout = 200")
+        assert stored() == {name}
+        backup.cursor().execute("SELECT pg_advisory_unlock_all()")
+    assert stored() == set()
 
 
 def test_deleting_the_last_search_leaves_nothing(start, finish, people, django_capture_on_commit_callbacks):

@@ -11,6 +11,7 @@ from django.utils import timezone
 from search_engine.errors import Stopped
 from webapp.jobs import queue, sharing, upkeep, worker
 from webapp.jobs.models import Job, Worker
+from webapp.searches.reading import progress_of
 
 LONG_AGO = timezone.now() - timedelta(hours=1)
 
@@ -106,3 +107,10 @@ def test_a_cancelled_job_that_never_asks_is_interrupted_and_a_paused_one_is_not(
     finally:
         signal.signal(worker._INTERRUPT, before)
     assert reached == ([] if cancelled else [True])
+
+
+def test_a_workers_trouble_is_shown_on_the_search_whose_job_it_holds_up(start):
+    held_up, other = start(), start()
+    trainings(held_up, 1, worker=trainers(1)[0])
+    Worker.objects.update(trouble="The disk is full.")
+    assert progress_of(held_up).activity == "The disk is full." != progress_of(other).activity

@@ -8,7 +8,7 @@ from django.db import transaction
 from search_engine.datasets.dataset import DatasetInfo
 from webapp import locks
 from webapp.datasets.models import Dataset
-from webapp.files import get_store
+from webapp.files import delete_file, get_store
 
 
 @contextmanager
@@ -21,8 +21,7 @@ def _alone_with(info: DatasetInfo) -> Iterator[None]:
 def release(info: DatasetInfo) -> None:
     with _alone_with(info):
         if not Dataset.objects.filter(imported__key=info.key).exists():
-            locks.lock_until_commit(locks.FILES, shared=True)
-            get_store().delete(info.folder)
+            delete_file(info.folder)
 
 
 def adopt(dataset: Dataset, info: DatasetInfo) -> bool:

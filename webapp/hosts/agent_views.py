@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import wraps
+from threading import Semaphore
 from typing import Any, cast
 
 from django.contrib.auth.decorators import login_not_required
 from django.db import connection
-from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
 from django.utils.text import slugify
@@ -14,9 +15,11 @@ from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_GET, require_POST
 
 from search_engine.errors import InputError
-from search_engine.jobs import JOB, Failed, model_to_time
+from search_engine.jobs import JOB, Failed, guarded, model_to_time
 from search_engine.latency.spec import Measured, MeasureFileJob, MeasureJob
 from search_engine.schema import parse_document
+from search_engine.store import StoreUnavailable
+from search_engine.workplace import Workplace
 from webapp.accounts.models import fingerprint
 from webapp.files import get_store
 from webapp.hosts import attaching, reference
@@ -26,6 +29,8 @@ from webapp.jobs import queue
 from webapp.jobs.models import Job
 
 LONG_POLL_S = 5
+# A waiting agent holds one of the web server's 16 threads, so any more ask once a second.
+_waiting_room = Semaphore(8)
 View = Callable[..., HttpResponse]
 Timing = MeasureJob | MeasureFileJob
 
@@ -54,11 +59,11 @@ def _instructions(spec: Timing, **more: int) -> HttpResponse:
     return JsonResponse(spec.model_dump(mode="json", include={"target", "thorough", "memory"}) | more)
 
 
-def _file(spec: Timing) -> HttpResponse:
-    return HttpResponse(model_to_time(spec, get_store()), content_type="application/octet-stream")
+def _file(content: bytes) -> HttpResponse:
+    return HttpResponse(content, content_type="application/octet-stream")
 
 
-def _wait_for_job(host: Host) -> Job | None:
+def _wait_for_job(host: Host, seconds: float) -> Job | None:
     waiting = Job.objects.filter(host=host)
     database = connection.connection
     database.execute(f"LISTEN {queue.channel(host.pk)}")
@@ -66,7 +71,7 @@ def _wait_for_job(host: Host) -> Job | None:
         # A running search goes first: its trainers wait for it.
         if job := queue.claim(waiting.exclude(search=None), str(host)) or queue.claim(waiting, str(host)):
             return job
-        list(database.notifies(timeout=LONG_POLL_S, stop_after=1))
+        list(database.notifies(timeout=seconds, stop_after=1))
         # The agent asks again at once. Were it gone by now, a job claimed here would be handed to no one.
         return None
     finally:
@@ -85,8 +90,14 @@ def claim(request: HttpRequest, host: Host) -> HttpResponse:
     Host.objects.filter(pk=host.pk).update(machine=machine, agent=agent, seen_at=timezone.now())
     # An agent does one job at a time, so any that it still holds was lost in a crash.
     queue.recover(Job.objects.filter(host=host))
-    if not (job := _wait_for_job(host)):
-        return HttpResponse(status=204)
+    may_wait = _waiting_room.acquire(blocking=False)
+    try:
+        job = _wait_for_job(host, LONG_POLL_S * may_wait)
+    finally:
+        if may_wait:
+            _waiting_room.release()
+    if not job:
+        return HttpResponse(status=204, headers={} if may_wait else {"Retry-After": "1"})
     return _instructions(_spec(job), id=job.pk, attempt=job.attempt)
 
 
@@ -101,7 +112,16 @@ def _spec(job: Job) -> Timing:
 @_as_host
 @require_GET
 def model(request: HttpRequest, host: Host, job_id: int, attempt: int) -> HttpResponse:
-    return _file(_spec(_held(host, job_id, attempt)))
+    job = _held(host, job_id, attempt)
+    try:
+        content = guarded(lambda spec, place: model_to_time(spec, place.store), _spec(job), Workplace(get_store(), ""))
+    except StoreUnavailable:
+        queue.hand_back(job)  # or else its next claim would count this as a crash
+        raise
+    if isinstance(content, Failed):
+        queue.finish(job, content)
+        raise Http404
+    return _file(content)
 
 
 @_as_host
@@ -129,7 +149,7 @@ def reference_job(request: HttpRequest, host: Host) -> HttpResponse:
 @_as_host
 @require_GET
 def reference_model(request: HttpRequest, host: Host) -> HttpResponse:
-    return _file(reference.job_for(host))
+    return _file(model_to_time(reference.job_for(host), get_store()))
 
 
 @_as_host
@@ -143,4 +163,4 @@ def reference_result(request: HttpRequest, host: Host) -> HttpResponse:
 @require_GET
 def agent_file(request: HttpRequest) -> HttpResponse:
     """It holds nothing but the project's published source."""
-    return HttpResponse(attaching.agent_file(), content_type="application/octet-stream")
+    return _file(attaching.agent_file())

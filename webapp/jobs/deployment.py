@@ -4,12 +4,15 @@ import hashlib
 from importlib.metadata import version
 from pathlib import Path
 
+from django.db import connection
+
 import search_engine
 import webapp
 from search_engine.errors import InputError
+from search_engine.leftovers import JOBS
 from webapp.datasets.models import Dataset
 from webapp.files import get_store, store_location
-from webapp.jobs.models import Deployment
+from webapp.jobs.models import Deployment, Job
 
 # In the store, the key of the database that its files belong to.
 MARK = "deployment"
@@ -38,17 +41,31 @@ def check_files_are_here() -> None:
         )
 
 
+def _has_foreign_jobs() -> bool:
+    """Files of a job that this database has never made. Version 0.1.0 left no mark to tell by."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_sequence_last_value(pg_get_serial_sequence(%s, 'id'))", [Job._meta.db_table])
+        ((last,),) = cursor.fetchall()
+    folders = {name.split("/")[1] for name in get_store().names(JOBS)}
+    return any(folder.isdecimal() and int(folder) > (last or 0) for folder in folders)
+
+
+def mark_store() -> None:
+    with get_store().writing(MARK) as path:
+        path.write_text(str(Deployment.objects.get_or_create(pk=1)[0].key))
+
+
 def lead() -> None:
     """The server's part. It deletes the files that its database does not know, so they must not be another's."""
     deployment, mark = Deployment.objects.get_or_create(pk=1)[0], _mark()
-    if not mark:
+    if not mark and not _has_foreign_jobs():
         check_files_are_here()
-        with get_store().writing(MARK) as path:
-            path.write_text(str(deployment.key))
+        mark_store()
     elif mark != str(deployment.key):
         raise InputError(
             f"The files in {store_location()} belong to another database. "
-            "Set DATABASE_URL as it was, or give this one its own ARCHSCOUT_HOME and STORAGE_URL."
+            "Set DATABASE_URL as it was, or give this one its own ARCHSCOUT_HOME and STORAGE_URL. "
+            "To move a server, use archscout backup and archscout restore."
         )
     Deployment.objects.update(code=own_code())
 

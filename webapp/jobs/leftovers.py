@@ -2,6 +2,7 @@
 
 from django.apps import apps
 from django.db import connection, models, transaction
+from django.db.models import Q
 
 from search_engine.leftovers import JOB_FILE, JOBS, delete_files, unused
 from webapp import locks
@@ -41,7 +42,9 @@ def tidy() -> None:
         return
     with transaction.atomic():
         locks.lock_until_commit(locks.TRAININGS)
-        Training.objects.filter(result__weights__in=doomed).delete()
+        # Weights that teach or start another search outlive their predictions, and a reused training needs both.
+        Training.objects.filter(Q(result__weights__in=doomed) | Q(result__predictions__in=doomed)).delete()
     used = _used()  # a search may have reused one of them just before
-    with locks.locked(locks.FILES, shared=True):
-        delete_files(store, unused(doomed, used), used)
+    with locks.shared_if_free(locks.FILES) as no_backup:
+        if no_backup:  # or else a later call deletes them
+            delete_files(store, unused(doomed, used), used)

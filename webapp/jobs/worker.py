@@ -187,8 +187,6 @@ def run(job_id: int) -> None:
         _patiently(lambda: queue.hand_back(job))
     finally:
         this.job = None
-    if not Job.objects.filter(pk=job.pk).exists():  # its search was cancelled or deleted meanwhile
-        place.store.delete(place.folder)
 
 
 @app.task(name="advance")

@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
+from django.contrib.sessions.models import Session
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.recorder import MigrationRecorder
@@ -20,12 +21,15 @@ from search_engine.schema import Spec
 from search_engine.store import Store, replacing
 from webapp import locks
 from webapp.files import get_store, store_location
-from webapp.jobs.deployment import check_files_are_here
-from webapp.jobs.models import Worker
+from webapp.jobs.deployment import check_files_are_here, mark_store
+from webapp.jobs.models import Deployment, Worker
 from webapp.launcher.schema import check_known, migrate
 
 _CONTENTS, _FILES = "archscout-backup.json", "files/"
 _CHUNK_BYTES = 1 << 20
+# A session's key would sign its reader in. A restored server gets a key of its own, and so can never take the
+# original's newer files for leftovers.
+_LEFT_OUT = (Session, Deployment, Worker)
 _quoted = connection.ops.quote_name
 
 
@@ -53,7 +57,7 @@ def _write_rows(archive: zipfile.ZipFile) -> None:
     with connection.cursor() as cursor:
         cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         look = connection.introspection
-        names = set(look.django_table_names(only_existing=True)) - {Worker._meta.db_table}
+        names = set(look.django_table_names(only_existing=True)) - {model._meta.db_table for model in _LEFT_OUT}
         tables = {name: [column.name for column in look.get_table_description(cursor, name)] for name in sorted(names)}
         for table, columns in tables.items():
             with (
@@ -144,4 +148,5 @@ def restore(path: Path) -> int:
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise InputError(f"{path} is damaged, and nothing was restored: {error}") from None
     migrate()
+    mark_store()
     return count

@@ -23,11 +23,12 @@ def discard_weights(search: Search) -> None:
     scores = np.array([trial.record.rungs[0].val.value for trial in trials])
     top = max((len(trial.record.promoted) for trial in trials), default=0)
     asked_for = set(search.candidates.filter(jobs__search=None, jobs__kind__in=("train", "export")))
+    finalists = search.saved_state.get("finalists", [])
 
     def is_of_interest(trial: Candidate) -> bool:
         record = trial.record
-        chosen = record.label or record.title or record.final or record.exported or 0 < top == len(record.promoted)
-        return bool(chosen or trial.starred or trial.note or trial in asked_for)
+        chosen = record.number in finalists or record.final or record.exported or 0 < top == len(record.promoted)
+        return bool(chosen or record.label or record.title or trial.starred or trial.note or trial in asked_for)
 
     hopeless = [
         trial

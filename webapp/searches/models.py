@@ -12,7 +12,7 @@ from search_engine.latency.spec import Measured, Target
 from search_engine.search import records
 from search_engine.search.config import SearchConfig
 from webapp.accounts.models import User
-from webapp.files import get_store
+from webapp.files import delete_file
 from webapp.jobs.models import Job
 
 # A running search is advanced every two seconds. A longer gap is downtime, which its budget is not charged for.
@@ -165,7 +165,7 @@ class OwnModel(models.Model):
 
 @receiver(post_delete, sender=OwnModel)
 def _free_file(instance: OwnModel, **_: Any) -> None:
-    transaction.on_commit(partial(get_store().delete, instance.job.payload["file"]), robust=True)
+    transaction.on_commit(partial(delete_file, instance.job.payload["file"]), robust=True)
     instance.job.delete()
 
 

@@ -6,7 +6,7 @@ from datetime import timedelta
 from functools import lru_cache
 from threading import Lock
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -73,13 +73,14 @@ def _activity(search: Search) -> str:
     if search.status != Search.Status.RUNNING:
         return search.get_status_display()
     steps = {task.step for task in search.state.open_tasks.values()}
-    if trouble := Worker.alive().exclude(trouble="").values_list("trouble", flat=True).first():
-        return trouble
+    its_jobs = Job.objects.filter(Q(search=search) | Q(dataset=search.dataset_id)).exclude(status=Job.Status.DONE)
+    if troubled := Worker.alive().exclude(trouble="").filter(name__in=its_jobs.values("worker")).first():
+        return troubled.trouble
     if not search.dataset.imported:
         return "Waiting for the dataset to be read"
     if "measure" in steps and not search.host.online:
         return f"Waiting for the agent on {search.host}"
-    if steps & {"pace", "primer", "trial", "final"} and is_kept_waiting(search):
+    if steps & {"pace", "primer", "trial", "rung", "final"} and is_kept_waiting(search):
         return "Waiting for a free trainer" if Worker.alive().filter(queue=TRAIN) else "Waiting for a worker to join"
     return ACTIVITIES[search.state.phase]
 
