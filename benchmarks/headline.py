@@ -139,6 +139,7 @@ def report(peer: list[dict], fronts: dict[str, list], reference: tuple[float, fl
         x, y = zip(*pareto_front(points, lambda p: p[0], lambda p: p[1]), strict=True)
         figure.add_scatter(x=x, y=y, name=name, mode="lines+markers", line_shape="hv")
     figure.add_scatter(x=reference[:1], y=reference[1:], name="reference", mode="markers", marker={"size": 13})
+    figure.update_layout(margin={"t": 20}, xaxis_dtick="D1")
     figure.update_layout(xaxis_title="Latency (ms)", yaxis_title="Test accuracy").write_html(plot)
 
 

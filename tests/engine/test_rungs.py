@@ -25,6 +25,16 @@ def test_a_quarter_of_the_trials_go_on_from_their_weights_and_the_finalists_are_
             assert task.job.parent == search.candidates[task.candidate].rungs[task.step == "final"].weights
 
 
+def test_a_trial_without_its_weights_goes_no_further():
+    def discarding(job):
+        result = simulate(job)
+        return result.replace(weights="") if job.kind == "train" and job.architecture.stages[0].kernel == 5 else result
+
+    search = run(discarding, **SETTINGS)[0]
+    discarded = [c for c in trials(search) if not c.trial.weights]
+    assert discarded and not any(c.promoted or c.number in search.state.finalists for c in discarded)
+
+
 def test_the_second_rung_overrules_the_first():
     def with_a_false_start(job):
         result = simulate(job)
