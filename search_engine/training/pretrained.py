@@ -14,6 +14,8 @@ from search_engine.backends.weights import Weights
 
 # Layers down to this fraction of the resolution see edges and textures, which suit any photo, and cost most to train.
 FROZEN_TO_STRIDE = 8
+# A detector finds small objects at that stride, so its layers there must learn.
+FROZEN_TO_STRIDE_IN_DETECTORS = 4
 _HEAD = "head/conv"
 
 
@@ -63,7 +65,9 @@ def keep_what_is_intact(module: GraphModule, preset: str) -> set[str]:
     """
     fixed: set[str] = set()
     graph, original, early = module.graph, build_graph(PRESETS[preset]), True
-    least_height = graph.input.shape.strided(FROZEN_TO_STRIDE).height
+    least_height = graph.input.shape.strided(
+        FROZEN_TO_STRIDE_IN_DETECTORS if graph.anchors else FROZEN_TO_STRIDE
+    ).height
     for layer in graph.layers[1:]:
         early = early and _is_intact(layer, original) and not (layer.stride > 1 and layer.shape.height < least_height)
         conv = graph.by_name[layer.inputs[0]] if layer.op == "norm" else layer
