@@ -28,7 +28,7 @@ def _rank(values: np.ndarray) -> int:
 
 def intrinsic_rank(architecture: Architecture, weights: Weights) -> Section:
     """A stage's last full convolution stands for it. SE's and the shortcuts' are left out."""
-    layers, traces, lines, low = build_graph(architecture).layers, [], [], []
+    layers, traces, lines, shares = build_graph(architecture).layers, [], [], {}
     for number, color in zip(range(1, len(architecture.stages) + 1), cycle(SERIES)):
         full = [x for x in layers if x.name.startswith(f"stage{number}/") and x.op == "conv" and x.groups == 1]
         layer = [x for x in full if not x.bias and "shortcut" not in x.name][-1]
@@ -44,11 +44,13 @@ def intrinsic_rank(architecture: Architecture, weights: Weights) -> Section:
                 cells=(name, shape, rank, random, "Low rank: BL or DW" if rank <= _LOW * random else "Not of low rank")
             )
         )
-        low += [str(number)] * (rank <= _LOW * random)
+        shares[str(number)] = rank / random
+    low, lowest = [stage for stage, share in shares.items() if share <= _LOW], min(shares, key=shares.__getitem__)
     hint = (
         f"The kernels of stage {', '.join(low)} are of low rank, so BL or DW blocks should lose little there."
         if low
-        else "No stage’s kernel is of clearly low rank, so none stands out for BL or DW blocks."
+        else f"No stage is of clearly low rank. Stage {lowest} comes nearest, at {shares[lowest]:.0%} of a random "
+        "kernel’s, so try BL or DW blocks there first."
     )
     return Section(
         title="Intrinsic rank",
