@@ -1,7 +1,8 @@
 """Exploring for LLR-NAS: train a few networks of about the target's cost, and fine-tune every trial from the best."""
 
+from dataclasses import replace
 from functools import cached_property
-from math import inf, log
+from math import ceil, inf, log
 from typing import cast
 
 import numpy as np
@@ -91,7 +92,15 @@ class LlrExplorer(Explorer):
         master = max(near, key=lambda c: (scores[c.number].value, -scores[c.number].loss))
         state.masters |= {number: score.value for number, score in scores.items()}
         state.master = candidates.update(master, wanted=True, title="MasterNet").number
-        return None
+        return self._fit_trials_to_time(budget, now_s)
+
+    def _fit_trials_to_time(self, budget: Budget, now_s: float) -> None:
+        """A fit needs all its variants, so their fine-tuning is as short as that takes."""
+        config, primer = self.search.config, self._master.primer
+        if config.minutes and not config.trial_epochs and primer:
+            wanted = ceil(max(1, len(self._around.blocks)) * config.llr.variants / _VARIANTS_SHARE)
+            planned = replace(budget, config=config.replace(trials=min(wanted, config.trials or wanted)))
+            self.state.trial_epochs = min(self.state.trial_epochs or inf, planned.trial_epochs(primer.epoch_s, now_s))
 
     def _time_rivals(self, baseline: Candidate) -> list[int]:
         """Random networks at the baseline's resolution that are likely to cost what a MasterNet should."""

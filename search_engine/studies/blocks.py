@@ -124,7 +124,9 @@ def _preset_sections(run: Run) -> Iterator[Section]:
     nouns: dict[Cost, str] = {"macs": "MAC", "params": "parameter"}
     for cost, noun in nouns.items() if timed else ():
         x, y = [row.cost(cost) for row, _ in timed], [ms for _, ms in timed]
-        style: Trace = {"textposition": "top center", "textfont": {"size": 10, "color": GREY}, "cliponaxis": False}
+        # Neighbours in cost have their names on opposite sides.
+        sides = [("middle left", "middle right")[sorted(x).index(value) % 2] for value in x]
+        style: Trace = {"textposition": sides, "textfont": {"size": 10, "color": GREY}, "cliponaxis": False}
         points = line("Presets", x, y, BLUE, mode="markers+text", text=[row.name for row, _ in timed], **style)
         prices = dict(zip(points["text"], np.divide(y, x), strict=True))
         cheap, dear = (end(prices, key=prices.__getitem__) for end in (min, max))

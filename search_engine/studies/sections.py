@@ -39,7 +39,9 @@ class Section(Spec):
     @property
     def table(self) -> list[tuple[Line, list[tuple[Column, str]]]]:
         def text(cell: Cell, column: Column) -> str:
-            return "–" if cell is None else cell if isinstance(cell, str) else format(cell, column.format)
+            if cell is None or isinstance(cell, str):
+                return "–" if cell is None else cell
+            return format(cell, ",.0f" if column.format == "#.3g" and cell >= 99.95 else column.format)
 
         return [
             (row, [(column, text(cell, column)) for cell, column in zip(row.cells, self.columns, strict=True)])
