@@ -5,6 +5,7 @@ from django.conf import settings
 from django.urls import URLPattern, get_resolver
 
 from webapp.accounts.models import SignInLink, User
+from webapp.hosts.attaching import FILE_NAME
 
 
 def every_path(patterns=None, prefix="/"):
@@ -13,13 +14,14 @@ def every_path(patterns=None, prefix="/"):
         yield from [text] if isinstance(entry, URLPattern) else every_path(entry.url_patterns, text)
 
 
-def test_a_stranger_gets_nothing_but_the_health_check_and_the_sign_in_page(client, start):
+def test_a_stranger_gets_nothing_but_the_health_check_the_agents_source_and_the_sign_in_page(client, start):
     start()
-    paths = set(every_path()) - {"/healthz", "/sign-in/"}
+    paths = set(every_path()) - {"/healthz", "/sign-in/", f"/agent/{FILE_NAME}", r"/api/[\s\S]*/"}
     assert len(paths) > 30
     for path in paths:
         for response in (client.get(path), client.post(path)):
             assert response.status_code in (401, 405) or response.url.startswith("/sign-in/"), path
+    assert client.get("/api/nothing/").json() == {"detail": "Not found."}
     assert client.get("/healthz").status_code == 503
     assert client.get("/sign-in/").status_code == 200
 
