@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from search_engine.latency.spec import MeasureFileJob
 from search_engine.search import rungs
-from search_engine.search.budget import Budget
+from search_engine.search.budget import RUNG_GROWTH, Budget
 from search_engine.search.context import Context
 from search_engine.search.pareto import pareto_front
 from search_engine.search.records import Candidate
@@ -56,12 +56,15 @@ def confirm(search: Context, budget: Budget, now_s: float) -> None:
     epochs, deadlines_s = budget.final_plan([search.epoch_s(c) for c in finalists], now_s)
     # Restarting from a cooled-down network sets it back at first, so only a longer training is worth it.
     if search.config.final_epochs or epochs > min(c.rungs[rung].epochs for c in finalists) / (1 + bool(rung)):
-        state.final_epochs = epochs
+        in_rungs = (state.trial_epochs or 0) * (RUNG_GROWTH**rung - 1)
+        # A given length counts from the trial, and a fitted one from now.
+        state.final_epochs = search.config.final_epochs or round(epochs + in_rungs, 6)
+        epochs = round(max(state.final_epochs - in_rungs, state.final_epochs / 10), 6)
         for candidate, deadline_s in zip(finalists, deadlines_s, strict=True):
             search.candidates.start("final", candidate, search.setup.training(candidate, epochs, rung), deadline_s)
     elif rung:
         for candidate in finalists:
-            search.candidates.update(candidate, final=candidate.rungs[rung], exported=None)
+            search.candidates.update(candidate, final=candidate.rungs[rung].since(candidate.rungs[0]), exported=None)
     return None
 
 

@@ -78,6 +78,10 @@ class Search(Context):
             case Trained() if task.step == "rung":
                 changes["promoted"] = (*candidate.promoted, result.after(candidate.rungs[-1]))
             case Trained():
+                # A final training counts from the trial, so it takes in the rungs between them.
+                for rung in candidate.promoted:
+                    if task.job.kind == "train" and rung.weights == task.job.parent:
+                        result = result.after(rung.since(candidate.rungs[0]))
                 changes |= {task.step: result, "exported": None}
             case Exported():
                 changes["exported"] = result

@@ -39,7 +39,7 @@ def record(search: Context) -> None:
     for members in steps:
         pairs = [(own, later[0]) for own, later in members if later]
         if members is steps[-1]:
-            pairs = [(c.rungs[-1], c.final) for c in trials if c.final and c.final != c.rungs[-1]]
+            pairs = [(c.rungs[-1], c.final) for c in trials if c.final and c.final.weights != c.rungs[-1].weights]
         epochs = max(own.epochs for own, _ in members)
         search.state.rungs.append(Rung(epochs=epochs, networks=len(members), went_on=len(pairs), tau=_agreement(pairs)))
 

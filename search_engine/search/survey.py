@@ -61,7 +61,7 @@ def _choose_first_trials(search: Context, cheapest: Candidate) -> Candidate:
 
 def _plan_trials(search: Context, budget: Budget, epoch_s: float, now_s: float) -> None:
     state, config, with_rungs = search.state, search.config, replace(budget, in_rungs=True)
-    if config.minutes and not config.trial_epochs and config.strategy != "llr":
+    if config.minutes and not (config.trial_epochs or config.final_epochs) and config.strategy != "llr":
         trials = with_rungs.trials_that_fit(with_rungs.trial_epochs(epoch_s, now_s), epoch_s, now_s)
         state.in_rungs = rungs.is_worth_it(search, trials)
         state.first_rung_in_doubt = state.in_rungs and trials * _CHECKED_SHARE >= max(

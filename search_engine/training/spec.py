@@ -132,3 +132,14 @@ class Trained(Spec):
             for name, points in earlier.curves
         }
         return self.replace(epochs=round(earlier.epochs + self.epochs, 6), curves=curves)
+
+    def since(self, earlier: "Trained") -> "Trained":
+        """The part of this training that followed `earlier`, which it began with."""
+        curves = {
+            name: [
+                (round(epoch - earlier.epochs, 4), value)
+                for epoch, value in points[len(getattr(earlier.curves, name)) :]
+            ]
+            for name, points in self.curves
+        }
+        return self.replace(epochs=round(self.epochs - earlier.epochs, 6), curves=curves)

@@ -79,6 +79,14 @@ def test_with_many_trainers_the_finalists_still_start_alike():
     assert len({lengths[task.job.parent] for task in asked if task.step == "final"}) == 1 <= search.state.top_rung
 
 
+def test_a_finalists_epochs_and_curves_include_its_rungs():
+    search, asked, _ = run(**SETTINGS)
+    for finalist in (search.candidates[number] for number in search.state.finalists):
+        jobs = [task.job for task in asked if task.candidate == finalist.number and task.step in ("rung", "final")]
+        assert finalist.final.epochs == pytest.approx(sum(job.epochs for job in jobs)) == search.state.final_epochs
+        assert [epoch for epoch, _ in finalist.final.curves.loss] == [0.5, 1, jobs[0].epochs + 0.5, jobs[0].epochs + 1]
+
+
 def test_a_length_that_the_user_sets_is_the_only_rung():
     search, asked, _ = run(**SETTINGS, trial_epochs=1)
     assert len(search.state.rungs) == 1 and "rung" not in {task.step for task in asked}
