@@ -69,6 +69,7 @@ def _read(file: File, document: Any, images: Images, found: Found) -> None:
         (_id(entry.get("id")), next((str(entry[key]) for key in _NAME_KEYS if entry.get(key)), ""), entry)
         for entry in _entries(document, "images")
     ]
+    drawn_on = {_id(one.get("image_id")) for one in _entries(document, "annotations") if one.get("bbox")}
     for image_id, name, _ in entries:
         named[image_id].add(name)
     for image_id, name, entry in entries:
@@ -77,6 +78,8 @@ def _read(file: File, document: Any, images: Images, found: Found) -> None:
             found.skip(place, f"another image has its id, {image_id}, so their boxes cannot be told apart")
         elif isinstance(pairing := images.listed(file, name or image_id, split), str):
             found.skip(place, pairing)
+        elif image_id in drawn_on and not boxes.get(image_id):
+            found.spoilt.add(pairing.image.path)  # as background, its objects would be learned as nothing
         else:
             size = given_size(entry.get("width"), entry.get("height"))
             found.images.append(Labelled(pairing, place, boxes.get(image_id, []), size, relative, split))

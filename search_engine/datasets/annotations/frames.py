@@ -13,7 +13,7 @@ from search_engine.datasets.images import Geometry
 # A box may hang this far over the edge, as a share of the side, and still count as lying in the picture.
 _OVERHANG = 0.03
 # This many boxes do not all keep to one corner of a picture by chance.
-_TELLING_BOXES = 4
+_TELLING_BOXES, _TELLING_RATIO = 4, 1.5
 # For each EXIF orientation: whether to swap the axes, and then whether to reverse x and y.
 _TURNS = {2: (0, 1, 0), 3: (0, 1, 1), 4: (0, 0, 1), 5: (1, 0, 0), 6: (1, 1, 0), 7: (1, 1, 1), 8: (1, 0, 1)}
 
@@ -49,7 +49,9 @@ def _possible(given: tuple[float, float] | None, image: Geometry, boxes: int) ->
         return [wrong, Frame(given, 0)]
     sideways = _same_shape(given, image.stored) and not _same_shape(given, image.upright)
     resized = Frame(given, image.orientation if sideways else 1, "labelled at another size, whose boxes were scaled")
-    if boxes >= _TELLING_BOXES:
+    # Boxes of an image that was shrunk a little may well fit inside it by chance.
+    shrunk_a_little = _same_shape(given, image.upright) and given[0] < _TELLING_RATIO * image.upright[0]
+    if boxes >= _TELLING_BOXES and not shrunk_a_little:
         return sorted([resized, wrong], key=lambda frame: frame.size[0] * frame.size[1])
     return [resized, wrong] if sideways or _same_shape(given, image.upright) else [wrong, resized]
 

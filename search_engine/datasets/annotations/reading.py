@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from search_engine.datasets.annotations.coco import read_coco
 from search_engine.datasets.annotations.found import Found, Labelled, with_suffix
@@ -27,6 +28,17 @@ def _has_class_folders(images: list[File]) -> bool:
     with suppress(InputError):
         return len({item.label for item in read_class_folders(images).items}) > 1
     return False
+
+
+def _without_masks(images: list[File], found: Found) -> list[File]:
+    """A mask has the name of a labelled image, in a folder that says what it holds."""
+    labelled = {entry.pairing.image.path for entry in found.images}
+    names = {PurePosixPath(path).stem for path in labelled}
+
+    def is_mask(path: PurePosixPath) -> bool:
+        return path.stem in names and any(word in str(path.parent).lower() for word in ("mask", "segmentation"))
+
+    return [image for image in images if image.path in labelled or not is_mask(PurePosixPath(image.path))]
 
 
 def _one_label_each(found: Found) -> dict[str, Labelled]:
@@ -143,7 +155,8 @@ def read_boxes(files: list[File], has_tables: bool) -> Listing | None:
     boxed = [len({entry.pairing.image.path for entry in found.images if entry.boxes}) for found in formats]
     found = formats[boxed.index(max(boxed))]
     covered = len(found.images) if any(boxed) else 0
-    if 2 * covered <= len(images.files) and (_has_class_folders(images.files) or (has_tables and not covered)):
+    photos = _without_masks(images.files, found)
+    if 2 * covered <= len(photos) and (_has_class_folders(photos) or (has_tables and not covered)):
         return None
     if found.damaged:
         raise InputError(printable(found.damaged[0]), "data")

@@ -73,8 +73,10 @@ def _box(cells: list[str], names: Names, place: str, keypoints: bool) -> Box | s
     values, number = numbers(cells[1:]), numbers(cells[:1])
     if len(values) < 4 or not (cells[0] in names.values() or (number and number[0] >= 0 and number[0].is_integer())):
         return _NOT_A_BOX
-    # A score or a track's id may follow a box. Keypoints may too, which only data.yaml tells from an outline.
-    outline = len(values) >= 6 and len(values) % 2 == 0 and not keypoints and max(values) < _LARGEST_SHARE
+    # A score may follow an outline, and a score and a track's id a box. Only data.yaml tells keypoints from an outline.
+    tracked = len(values) == 6 and cells[-1] == "1"
+    outline = len(values) >= 6 and not (keypoints or tracked) and max(values) < _LARGEST_SHARE
+    values = values[: len(values) // 2 * 2]
     x, y, width, height = values[:4]
     if max(values[:4]) > _LARGEST_SHARE:
         return "its numbers are not shares of the image's width and height, from 0 to 1"
