@@ -24,10 +24,12 @@ def is_worth_it(search: Context, trials: float) -> bool:
 
 
 def _agreement(pairs: Sequence[tuple[Trained, Trained]]) -> float | None:
-    from scipy.stats import kendalltau  # slow to import, and most calls come to an end before this
-
     scores = [(before.val.value, after.val.value) for before, after in pairs if before.complete and after.complete]
-    tau = float(kendalltau(*zip(*scores, strict=True)).statistic) if len(scores) >= _LEAST_PAIRS else float("nan")
+    if len(scores) < _LEAST_PAIRS:
+        return None
+    from scipy.stats import kendalltau  # slow to import
+
+    tau = float(kendalltau(*zip(*scores, strict=True)).statistic)
     return None if isnan(tau) else round(tau, 3)
 
 
